@@ -1,22 +1,20 @@
 """Commands that study, fit and explain texture classifiers."""
 
-import inspect
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge.entry import new_app
 from edge.errors import ConfigError, DataError
-from host_tools.cli import texture_options as options
+from host_tools.cli.texture_options import Jobs, Scheduler, SettingsOptions, with_settings_options
 from host_tools.fusion import catalogue
 from host_tools.fusion.catalogue import Protocol, Scheme
 from host_tools.reports.folder import check_folder, claim_folder
 
 if TYPE_CHECKING:
-    from host_tools.texture.settings import Settings
     from host_tools.texture.sources import Source
 
 app = new_app()
@@ -41,8 +39,10 @@ Seed = Annotated[int, typer.Option(min=0, help="Decides the splits and all other
 
 
 @app.command()
+@with_settings_options
 def study(
     manifest: Labelled,
+    *,
     output: Folder,
     methods: Annotated[
         str,
@@ -66,19 +66,9 @@ def study(
     weights: Annotated[
         str, typer.Option(help="VGG16's weights: a hub name or a .safetensors file.")
     ] = catalogue.VGG16_WEIGHTS,
-    levels: options.Levels = None,
-    binning: options.BinningRule = None,
-    window: options.Window = None,
-    distances: options.Distances = None,
-    min_hu: options.MinHu = None,
-    max_hu: options.MaxHu = None,
-    no_cut: options.NoCut = False,
-    outlier_sigmas: options.OutlierSigmas = None,
-    voxel_mm: options.VoxelMm = None,
-    interpolation: options.Interpolation = None,
-    resample_mask: options.ResampleMask = False,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
+    options: SettingsOptions,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Compare texture classifiers on held-out patients, and write a report.
 
@@ -89,7 +79,7 @@ def study(
     Example:
       palpa texture study lesions.csv -o study --methods mghm,ehm --repeats 20
     """
-    settings = _settings(locals())
+    settings = options.settings()
     try:
         names = catalogue.method_names([name for name in methods.split(",") if name.strip()])
     except ConfigError as error:
@@ -134,8 +124,10 @@ def study(
 
 
 @app.command()
+@with_settings_options
 def fit(
     manifest: Labelled,
+    *,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The model to write, a .npz file.")
     ],
@@ -146,19 +138,9 @@ def fit(
     positive: Positive = None,
     skip_unusable: SkipUnusable = False,
     seed: Seed = 0,
-    levels: options.Levels = None,
-    binning: options.BinningRule = None,
-    window: options.Window = None,
-    distances: options.Distances = None,
-    min_hu: options.MinHu = None,
-    max_hu: options.MaxHu = None,
-    no_cut: options.NoCut = False,
-    outlier_sigmas: options.OutlierSigmas = None,
-    voxel_mm: options.VoxelMm = None,
-    interpolation: options.Interpolation = None,
-    resample_mask: options.ResampleMask = False,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
+    options: SettingsOptions,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit a texture classifier with calibrated probabilities, and save it with its binning.
 
@@ -166,7 +148,7 @@ def fit(
     Example:
       palpa texture fit lesions.csv -o model.npz
     """
-    settings = _settings(locals())
+    settings = options.settings()
     try:
         method = catalogue.model_method(method)
     except ConfigError as error:
@@ -211,7 +193,7 @@ def predict(
         Path | None, typer.Option("--output", "-o", help="Write a CSV table instead of printing.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one object a lesion.")] = False,
-    jobs: options.Jobs = None,
+    jobs: Jobs = None,
 ) -> None:
     """Score new lesions with a texture model.
 
@@ -262,7 +244,7 @@ def explain(
     segment: Segment = "",
     reference: Reference = None,
     limit: Annotated[int, typer.Option(min=1, help="Explain only the first so many.")] = 4,
-    jobs: options.Jobs = None,
+    jobs: Jobs = None,
 ) -> None:
     """Draw SHAP maps of each group of a lesion's matrices.
 
@@ -286,12 +268,6 @@ def explain(
         typer.echo(f"Explained {len(explained)} of {len(sources)}.{more} Wrote {report}.")
     if failures:
         raise typer.Exit(1)
-
-
-def _settings(arguments: dict[str, Any]) -> "Settings":
-    """From a command's arguments, those that say how lesions are measured."""
-    names = inspect.signature(options.build_settings).parameters
-    return options.build_settings(**{name: arguments[name] for name in names})
 
 
 def _warn(lines: Iterable[object], kind: str = "Warning") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.entry import new_app
-from host_tools.cli import texture_options as options
+from host_tools.cli.texture_options import Jobs, Scheduler, SettingsOptions, with_settings_options
 
 if TYPE_CHECKING:
     from host_tools.texture.extract import Extraction
@@ -15,6 +15,7 @@ app = new_app()
 
 
 @app.command()
+@with_settings_options
 def extract(
     manifest: Annotated[
         Path,
@@ -24,17 +25,7 @@ def extract(
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV table to write.")],
-    levels: options.Levels = None,
-    binning: options.BinningRule = None,
-    window: options.Window = None,
-    distances: options.Distances = None,
-    min_hu: options.MinHu = None,
-    max_hu: options.MaxHu = None,
-    no_cut: options.NoCut = False,
-    outlier_sigmas: options.OutlierSigmas = None,
-    voxel_mm: options.VoxelMm = None,
-    interpolation: options.Interpolation = None,
-    resample_mask: options.ResampleMask = False,
+    options: SettingsOptions,
     saved: Annotated[
         Path | None,
         typer.Option("--settings", help="Take all of the above from an earlier .settings.json."),
@@ -51,8 +42,8 @@ def extract(
     draw: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw each lesion's mask and matrices.")
     ] = None,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write 28 GLCM measures in each direction for every lesion or frame.
 
@@ -66,24 +57,9 @@ def extract(
     from host_tools.texture import extract as extraction
     from host_tools.texture.provenance import read_settings
 
-    settings = options.build_settings(
-        levels=levels,
-        binning=binning,
-        window=window,
-        distances=distances,
-        min_hu=min_hu,
-        max_hu=max_hu,
-        no_cut=no_cut,
-        outlier_sigmas=outlier_sigmas,
-        voxel_mm=voxel_mm,
-        interpolation=interpolation,
-        resample_mask=resample_mask,
-    )
-    if saved:
-        given = (levels, binning, distances, min_hu)
-        if settings != options.build_settings() or any(each is not None for each in given):
-            raise typer.BadParameter("--settings replaces the options above it. Leave them out.")
-        settings = read_settings(saved)
+    if saved and options != SettingsOptions():
+        raise typer.BadParameter("--settings replaces the options above it. Leave them out.")
+    settings = read_settings(saved) if saved else options.settings()
     result = extraction.extract(
         manifest,
         output,

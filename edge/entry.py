@@ -1,12 +1,16 @@
-"""How both programs start and how they report an expected failure."""
+"""How both programs start, and how they end on an expected failure or Ctrl-C."""
 
 import os
 import sys
-
-import typer
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from edge.errors import PalpaError
 
+if TYPE_CHECKING:
+    import typer
+
+_TYPER_INTERRUPTED = 130
 _EXTRA_OF_MODULE = {
     module: extra
     for extra, modules in {
@@ -19,8 +23,10 @@ _EXTRA_OF_MODULE = {
 }
 
 
-def new_app(summary: str | None = None) -> typer.Typer:
+def new_app(summary: str | None = None) -> "typer.Typer":
     """A command group with plain help, which starts much faster than Rich's."""
+    import typer
+
     return typer.Typer(
         help=summary,
         no_args_is_help=True,
@@ -30,13 +36,23 @@ def new_app(summary: str | None = None) -> typer.Typer:
     )
 
 
-def run(app: typer.Typer) -> None:
-    """Run a program. An expected failure prints one message and exits with status 1."""
+def run(module: str) -> None:
+    """Run the `app` of a module. An expected failure prints one message and exits with status 1.
+
+    The module is imported here, so that a Ctrl-C during start-up is as quiet as a later one.
+    """
     # The image decoders' own warnings would print beside our message, which says the same.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(100_000_000))
     try:
-        app()
+        import_module(module).app()
+    except (KeyboardInterrupt, SystemExit) as ending:
+        if isinstance(ending, SystemExit) and ending.code != _TYPER_INTERRUPTED:
+            raise
+        # A shell leaves its loop only if the program dies of the signal, so a mere exit would be
+        # followed by the next press. Python dies so when nothing catches the interrupt.
+        sys.excepthook = lambda *_: None
+        raise KeyboardInterrupt from None
     except PalpaError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -69,4 +69,4 @@ def safe_off(config: ConfigFile) -> None:
 
 
 def main() -> None:
-    run_program(app)
+    run_program(__name__)

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,7 +34,8 @@ def watch(
 
     events = Watch(parse_broker(broker, credentials, ca), bench)
     printed = 0
-    with suppress(KeyboardInterrupt), events.link:
+    # Ctrl-C is how a watch ends, unless a script is counting on its results.
+    with nullcontext() if count else suppress(KeyboardInterrupt), events.link:
         for event in events:
             if isinstance(event, str):
                 say(event, err=True)
@@ -109,7 +110,11 @@ def send(
 
     settings = parse_broker(broker, credentials, ca)
     if wait:
-        print_result(press_and_wait(settings, bench), as_json)
+        try:
+            print_result(press_and_wait(settings, bench), as_json)
+        except KeyboardInterrupt:
+            say("A press that has begun goes on. To halt it: palpa send stop", err=True)
+            raise
         return
     with Link(settings, bench) as link:
         if action == "stop":

@@ -2,26 +2,14 @@
 
 import gc
 
-from edge.entry import new_app, run
-from host_tools.cli import bench, demo, fusion, model, simulate, study, texture
-
-app = new_app(
-    "Tactile polyp classification with calibrated confidence, and GLCM texture analysis.\n\n"
-    "Start with: palpa demo"
-)
-for commands in (demo, simulate, model, study, bench):
-    app.add_typer(commands.app)
-
-_texture = new_app("GLCM features of lesions and frames, and classifiers built on them.")
-for commands in (texture, fusion):
-    _texture.add_typer(commands.app)
-app.add_typer(_texture, name="texture")
+from edge.entry import run
 
 
 def main() -> None:
-    # Importing Numba or SciPy sets off full collections that free nothing, and so does exiting.
-    gc.set_threshold(200_000)
+    # At Python 3.11's threshold of 700, importing Numba or SciPy sets off full collections that
+    # free nothing. This is Python 3.13's own.
+    gc.set_threshold(2000)
     try:
-        run(app)
+        run("host_tools.cli.app")
     finally:
-        gc.freeze()
+        gc.freeze()  # Or exiting would search every module for cycles.

@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from datetime import timedelta
@@ -21,6 +23,12 @@ from tests.support.daemon import Daemon
 from tests.support.lab_broker import LabBroker
 from tests.support.programs import BIN, ROOT, palpa, wait_for
 from tests.support.scripted_bench import ScriptedBench, make_result
+
+# Tests that run in the background inherit an ignored SIGINT.
+AS_IN_A_TERMINAL = {
+    "start_new_session": True,
+    "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+}
 
 
 @pytest.fixture
@@ -70,6 +78,29 @@ def test_send_prints_the_reply_and_fails_with_the_bench(bench):
     bench.show(state="fault")
     assert "A fault is latched" in palpa("send", "press", status=1).stderr
     palpa("send", "jog", "0.5", status=2)
+
+
+def test_ctrl_c_ends_a_shells_loop_of_presses(bench):
+    loop = f"for _ in 1 2; do {BIN / 'palpa'} send press --wait; done; echo went on"
+    with started("bash", "-c", loop, **AS_IN_A_TERMINAL) as shell:
+        wait_for(lambda: bench.commands)
+        os.killpg(shell.pid, signal.SIGINT)
+        try:
+            printed, said = shell.communicate(timeout=30)
+        except subprocess.TimeoutExpired:
+            os.killpg(shell.pid, signal.SIGKILL)
+            raise
+    assert (printed, len(bench.commands)) == ("", 1)
+    assert said == "A press that has begun goes on. To halt it: palpa send stop\n"
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 0), (["--count", "1"], -signal.SIGINT)])
+def test_an_interrupted_watch_fails_only_if_results_were_due(bench, options, status):
+    with started(BIN / "palpa", "watch", *options, **AS_IN_A_TERMINAL) as watch:
+        read_until(watch.stderr, "bench-1 is online")
+        watch.send_signal(signal.SIGINT)
+        assert watch.stderr.read() == ""
+    assert watch.returncode == status
 
 
 def test_with_two_benches_only_stop_needs_no_name(bench, mosquitto, tmp_path):

@@ -81,9 +81,12 @@ const listener = {
 
 const send = (action, parameters) => command(byId("reply"), action, parameters);
 for (const action of ["press", "stop", "reset", "home"]) byId(action).onclick = () => send(action);
-// Naming the press and the step keeps a double click from acting on the next one too.
+// Naming the press and the step keeps a page that lags from acting on the next one.
 byId("retake").onclick = () => send("retake", { press: view.latest?.press_id ?? null });
-byId("skip").onclick = () => send("skip", { step: view.plan.step });
+byId("skip").onclick = ({ detail: clicks }) => {
+  // By the second half of a double click, the page already shows the next step.
+  if (clicks < 2) send("skip", { step: view.plan.step });
+};
 addEventListener("keydown", ({ key, repeat }) => {
   if (key === "Escape" && !repeat && !byId("details").open) send("stop");
 });

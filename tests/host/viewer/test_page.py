@@ -179,14 +179,18 @@ def test_plan_is_followed_and_amended_from_the_page(page, bench):
     expect(page.locator("#rows tr")).to_have_count(1)
     page.click("#retake")
     expect(page.locator("#plan-next")).to_have_text("Asteroid (Kudo II)")
+    # A hand's double click is slow enough for the next step to be shown between its halves.
     page.click("#skip")
     expect(page.locator("#plan-count")).to_have_text("0 of 3 done, 1 skipped")
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
     expect(page.locator("#rows tr")).to_contain_text("voided")
     page.get_by_label("Open press 1").click()
     page.get_by_label("Reason for a change").fill("wrong phantom")
     page.get_by_label("Label", exact=True).fill("O")
     page.get_by_role("button", name="Relabel").click()
     expect(page.locator("#amendments li")).to_contain_text(["voided", "relabelled O"])
+    assert [command.action for command in bench.commands] == ["retake", "skip", "relabel"]
 
 
 def test_commands_go_to_the_chosen_bench(page, bench, mosquitto, tmp_path):

@@ -13,6 +13,7 @@ from edge.config import CameraConfig, Config, GaugeConfig, SimulationConfig, Sta
 from edge.daemon.supervisor import run_daemon
 from edge.inference.model_file import DEMO_MODEL
 from edge.mqtt.messages import Result
+from edge.store.archive import Archive
 from edge.store.record import read_record
 from host_tools.bench.link import BenchError, Link
 from host_tools.embedded_broker import embedded_broker
@@ -36,7 +37,7 @@ class Demo:
         while True:
             with suppress(Empty):
                 result = Result.decode(self._results.get(timeout=_POLL_S))
-                folder = self.config.state_dir / "presses" / result.press_id
+                folder = Archive(self.config.state_dir).folder(result.press_id)
                 return result, read_record(folder).source
             if self._daemon.done():
                 self._daemon.result()

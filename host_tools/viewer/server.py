@@ -1,14 +1,13 @@
 """Serving the page from a background thread."""
 
 import asyncio
-import gc
 import os
 import re
 import secrets
 import socket
+import subprocess
 import sys
 import threading
-import webbrowser
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -21,8 +20,6 @@ from edge.errors import ConfigError
 from host_tools.viewer.access import is_loopback
 from host_tools.viewer.board import Board
 from host_tools.viewer.routes import Routes
-
-_GC_THRESHOLD = 2000
 
 
 @contextmanager
@@ -39,8 +36,6 @@ def serve(
         raise ConfigError("The token is weak. Use 16 or more letters, digits, '-' or '_'.")
     if token is None and not is_loopback(host):
         token = secrets.token_urlsafe(18)
-    # paho leaves a reference cycle for each message, and `palpa` starts with collection put off.
-    gc.set_threshold(_GC_THRESHOLD)
     board = Board(broker, bench)
     with _listen(host, port) as listener, board.link:
         address = _address(listener)
@@ -56,9 +51,16 @@ def serve(
 
 
 def open_browser(url: str) -> None:
-    """Without a desktop, `webbrowser` would start a text browser over the terminal."""
+    """In a process of its own: a browser may print among `--json` results, or never return."""
+    # Without a desktop, `webbrowser` would start a text browser.
     if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
-        webbrowser.open(url)
+        subprocess.Popen(
+            [sys.executable, "-I", "-m", "webbrowser", url],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
 
 async def _serve(app: web.Application, listener: socket.socket, stopping: Future[None]) -> None:

@@ -11,7 +11,12 @@ from tests.support.programs import BIN, palpa
 
 
 def test_the_demo_prints_only_results_as_json(tmp_path):
-    done = palpa("demo", "--presses", 2, "--no-browser", "--json", cwd=tmp_path)
+    # Chrome talks on standard output like this when it is already open.
+    browser = "sh -c 'echo Opening in existing browser session.; echo $0 > opened' %s"
+    done = palpa(
+        "demo", "--presses", 2, "--json", cwd=tmp_path, env=os.environ | {"BROWSER": browser}
+    )
+    assert (tmp_path / "opened").read_text() in done.stderr
     results = [json.loads(line) for line in done.stdout.splitlines()]
     assert [result["sequence"] for result in results] == [1, 2]
     for result in results:

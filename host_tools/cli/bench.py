@@ -1,6 +1,7 @@
 """Commands that watch a bench, drive it and deploy to it."""
 
 import json
+import math
 import threading
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -100,6 +101,7 @@ def send(
 
     Examples: palpa send press --wait; palpa send jog mm=-0.5
     """
+    action = action.lower()
     fields = dict(map(_argument, arguments or []))
     if wait and (action != "press" or fields):
         raise typer.BadParameter("--wait goes with press, which takes no arguments.")
@@ -174,7 +176,13 @@ def _argument(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or name in ("", "id", "action", "expires"):
         raise typer.BadParameter(f"{text!r} is not an argument. Write NAME=VALUE, as in mm=0.5.")
-    try:
-        return name, value if name in ("label", "group", "name", "reason") else json.loads(value)
-    except ValueError:
+    if name in ("label", "group", "name", "reason"):
         return name, value
+    # JSON has no .5 or +0.5.
+    for parse in (json.loads, float):
+        with suppress(ValueError):
+            parsed = parse(value)
+            # NaN would be sent as null, which tells teach to forget the contact.
+            if not isinstance(parsed, float) or math.isfinite(parsed):
+                return name, parsed
+    return name, value

@@ -80,6 +80,15 @@ def test_send_prints_the_reply_and_fails_with_the_bench(bench):
     palpa("send", "jog", "0.5", status=2)
 
 
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [(".5", 0.5), ("+0.5", 0.5), ("null", None), ("NaN", "NaN"), ("1e999", "1e999")],
+)
+def test_send_takes_numbers_as_typed_and_forgets_only_on_null(bench, typed, sent):
+    palpa("send", "teach", f"mm={typed}")
+    assert bench.commands[0].arguments == {"mm": sent}
+
+
 def test_ctrl_c_ends_a_shells_loop_of_presses(bench):
     loop = f"for _ in 1 2; do {BIN / 'palpa'} send press --wait; done; echo went on"
     with started("bash", "-c", loop, **AS_IN_A_TERMINAL) as shell:
@@ -106,7 +115,7 @@ def test_an_interrupted_watch_fails_only_if_results_were_due(bench, options, sta
 def test_with_two_benches_only_stop_needs_no_name(bench, mosquitto, tmp_path):
     with ScriptedBench(tmp_path / "other", mosquitto.port, "bench-2") as other:
         assert "bench-1, bench-2. Choose with --bench" in palpa("send", "press", status=1).stderr
-        palpa("send", "stop")
+        palpa("send", "STOP")
         assert [command.action for command in bench.commands + other.commands] == ["stop"] * 2
 
 

@@ -16,6 +16,7 @@ from edge.mqtt.messages import MAX_COMMAND_BYTES, STATUS_PERIOD_S, Command, Repl
 from edge.mqtt.queries import Answer, Query, pack, unpack
 from edge.mqtt.topics import check_bench_name, split_topic, topic
 from edge.store.amendments import Entry
+from host_tools.bench.wording import printable
 
 MAX_BENCHES = 100
 COMMAND_LIFE_S = 3.0
@@ -44,11 +45,6 @@ class Refused(BenchError):
 
 def unreadable(error: DataError) -> str:
     return f"{error} If the bench's Palpa is newer, upgrade this one."
-
-
-def printable(text: str) -> str:
-    """Text from a broker, without the control characters that a terminal would obey."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def refusal(bench: str, reply: Reply) -> Refused:

@@ -9,7 +9,7 @@ from edge.manifest import Sample
 from edge.store.amendments import Entry
 from edge.store.plans import Plan, read_plans
 from edge.store.samples import is_store, open_store, read_entries, to_samples
-from host_tools.bench.wording import step_text
+from host_tools.bench.wording import counted, step_text
 from host_tools.datasets.loading import load_dataset
 
 _STEPS_SHOWN = 10
@@ -50,8 +50,8 @@ def summarise(path: Path) -> Summary:
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
-    simulated = f", {summary.simulated} of them simulated" * bool(summary.simulated)
-    yield f"{summary.presses} labelled presses{simulated}."
+    simulated = f", {summary.simulated:,} of them simulated" * bool(summary.simulated)
+    yield f"{counted(summary.presses, 'labelled')}{simulated}."
     if summary.classes:
         width = max(len(name) for name in ["Class", *summary.classes])
         yield f"  {'Class':<{width}}  Presses  Groups"
@@ -86,7 +86,9 @@ def _summarise_samples(samples: Sequence[Sample]) -> Summary:
 def _why_left_out(entry: Entry) -> str:
     if entry.voided:
         return "voided"
-    return "failed the quality check" if not entry.usable else "" if entry.label else "unlabelled"
+    if not entry.usable:
+        return "marked retake"
+    return "" if entry.label else "unlabelled"
 
 
 def _missing(plan: Plan, entries: Sequence[Entry]) -> PlanSummary:

@@ -66,17 +66,23 @@ def pattern_kind(pattern: Pattern) -> str:
     return "neoplastic" if pattern.neoplastic else "non-neoplastic"
 
 
+def printable(text: str) -> str:
+    """Text from a broker, without the control characters that a terminal would obey."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def counted(presses: int, kind: str = "") -> str:
+    """As in "1 press" or "2,400 labelled presses"."""
+    return " ".join(filter(None, [f"{presses:,}", kind, "press" if presses == 1 else "presses"]))
+
+
 def percent(probability: float | None) -> str:
     """Never 100% or 0%: rounding must not turn a probability into a certainty."""
     if probability is None:
         return ""
-    return (
-        ">99.9%"
-        if probability > 0.999
-        else "<0.1%"
-        if probability < 0.001
-        else f"{probability:.1%}"
-    )
+    if probability > 0.999:
+        return ">99.9%"
+    return "<0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
 def newtons(force_n: float | None) -> str:
@@ -115,7 +121,7 @@ def plan_progress(plan: PlanStatus) -> str:
 
 
 def gel_summary(gel: GelStatus) -> str:
-    presses = f"{gel.id}, {gel.presses:,} {'press' if gel.presses == 1 else 'presses'}"
+    presses = f"{gel.id}, {counted(gel.presses)}"
     if gel.drift is None:
         return presses
     return f"{presses}, drift {gel.drift:.1f}% (limit {gel.drift_limit:g}%)"

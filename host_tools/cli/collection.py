@@ -167,11 +167,12 @@ def pull(
     """
     from host_tools.bench.link import BenchError
     from host_tools.bench.pull import Pull
+    from host_tools.bench.wording import counted
 
     with reach(broker, bench, credentials, ca) as (link, name):
         done = Pull(link, name, folder).run(free=free)
     typer.echo(
-        f"{folder}: {len(done.copied)} presses copied, {len(done.amended)} amended, "
+        f"{folder}: {counted(len(done.copied))} copied, {len(done.amended)} amended, "
         f"{len(done.unchanged)} already here."
     )
     if done.elsewhere:

@@ -6,7 +6,7 @@ from edge.mqtt.care import GelStatus, PlanStatus
 from edge.mqtt.messages import Result, Status
 from edge.store.amendments import Entry
 from host_tools.bench import wording
-from host_tools.bench.link import printable
+from host_tools.bench.wording import printable
 
 _COLOURS = {"good": "green", "warn": "yellow", "doubt": "yellow", "again": "red", "odd": "magenta"}
 

@@ -1,5 +1,6 @@
 """The true peak force of 1,000 presses through the real drivers, beside a plain polling loop.
 
+The camera takes 10 pictures a second, is heard of 0.1 s later, and sees a dent of 0.05 mm.
 Time is virtual, so the figures are the same on any machine. Run: python benchmarks/force_stop.py
 """
 
@@ -21,6 +22,7 @@ from tests.support.rig import STEPPER, GaugeFault, Rig, VirtualClock
 from tests.support.virtual_bench import virtual_bench
 
 TARGET_N = 2.0
+STIFFNESSES = (0.5, 1, 2, 5, 20)
 
 
 def phantoms(count, seed):
@@ -67,19 +69,25 @@ def plain_loop(folder, cases, seed):
             yield rig.state.peak_force_n, clock.monotonic() - started_s
 
 
-def stuck_at_zero(folder, stiffness, *, camera):
-    """The force reached. The camera looks 10 times a second, and sees a dent of 0.05 mm."""
-    press, memory = {"max_indentation_mm": 2.0}, {"contact_mm": 1.0}
-    with virtual_bench(folder, gap_mm=1, stiffness=stiffness, press=press, memory=memory) as bench:
-        rig, clock = bench.rig, bench.clock
-        rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
-        # At worst the dent forms just after a look. The next is heard of 0.1 s after it is taken.
-        bench.when(
-            lambda: camera and rig.indentation_at(clock.monotonic() - 0.2) > 0.05,
-            lambda: bench.orders.append(orders.ContactSeen(1, clock.monotonic() - 0.1)),
-        )
-        bench.do("press")
-        return rig.state.peak_force_n
+def stuck_at_zero(folder, stiffness, earlier_gap_mm):
+    """The greatest force of 10 presses under default settings, each with a gauge stuck at zero.
+
+    Unless `earlier_gap_mm` is None, the gauge first works in a press that much further away.
+    """
+    peaks = []
+    with virtual_bench(folder) as bench:
+        for number in range(10):
+            gap_mm = 1 + number * 0.0253  # so that contact falls anywhere between two pictures
+            if earlier_gap_mm is not None:
+                bench.rig.place(gap_mm + earlier_gap_mm, stiffness)
+                assert bench.do("press") is None
+            bench.rig.place(gap_mm, stiffness)
+            bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
+            assert bench.do("press") is None
+            peaks.append(bench.rig.state.peak_force_n)
+            bench.rig.state.gauge_fault = GaugeFault.NONE
+            assert bench.do("reset") is None
+    return max(peaks)
 
 
 def main(count=1000, seed=0):
@@ -96,16 +104,15 @@ def main(count=1000, seed=0):
         )
     overshoot, time = (ours / theirs for ours, theirs in zip(*rows.values(), strict=True))
     print(f"Overshoot {overshoot:.3f}× (target 0.1), time {time:.3f}× (target 1.15)")
-    for stiffness in (0.5, 1, 2, 5, 20):
+    print(f"Force reached with the gauge stuck at zero, at {STIFFNESSES} N/mm:")
+    for name, earlier_gap_mm in (
+        ("from the start", None),
+        ("after a press at the same height", 0),
+        ("after a press 1 mm further away", 1),
+    ):
         with tempfile.TemporaryDirectory() as folder:
-            taught_n, seen_n = (
-                stuck_at_zero(Path(folder) / str(camera), stiffness, camera=camera)
-                for camera in (False, True)
-            )
-        print(
-            f"Gauge stuck at zero, {stiffness:g} N/mm: {taught_n:.1f} N at a taught indentation of "
-            f"2 mm, {seen_n:.1f} N if the camera sees the contact"
-        )
+            peaks = [stuck_at_zero(Path(folder) / str(k), k, earlier_gap_mm) for k in STIFFNESSES]
+        print(f"  {name:33}", *(f"{peak:5.1f}" for peak in peaks), "N")
 
 
 if __name__ == "__main__":

@@ -98,6 +98,10 @@ class CameraConfig(Section):
     preview_hz: float = Field(default=5.0, ge=1, le=30)
     contact_level: Positive = 3.0
 
+    @property
+    def real(self) -> bool:
+        return self.driver == "picamera2"
+
     @model_validator(mode="after")
     def _check_dataset(self) -> Self:
         if (self.driver == "replay") != (self.dataset is not None):

@@ -84,6 +84,7 @@ class Controller:
     def _latch(self, fault: Fault) -> None:
         self.motion.show(Cue.FAULT)
         self.fault = self.fault or fault
+        self._presser.recent_contacts.forget()
         if self.state != "idle":
             self._cancel_next(str(fault))
 
@@ -137,9 +138,7 @@ class Controller:
                     self._next = order
             case orders.ContactSeen() if self._by_hand:
                 return unfelt_contact(self.motion.reading.force_n)
-            case orders.ContactSeen(self._presser.attempt) if self.state == "jogging":
-                return Abandoned("The jog ended early, because the camera saw contact.")
-            case orders.Exposed() | orders.ContactSeen():
+            case orders.Exposed() | orders.ContactSeen() | orders.NothingSeen():
                 self._presser.hear(order)
             case orders.Abandon(self._presser.attempt, reason) if abandonable:
                 return Abandoned(reason)

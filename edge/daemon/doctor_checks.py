@@ -55,7 +55,7 @@ def _times_ms(action: Callable[[], object], count: int) -> list[float]:
 def software(config: Config) -> Finding:
     """Import the compiled libraries together: one built for another NumPy fails only then."""
     versions = []
-    for name in ("numpy", "cv2", *["picamera2"] * (config.camera.driver == "picamera2")):
+    for name in ("numpy", "cv2", *["picamera2"] * config.camera.real):
         try:
             module = importlib.import_module(name)
         except Exception as error:
@@ -148,7 +148,7 @@ def _open_switch(name: str, pin: int | None) -> str:
 
 
 def camera(config: Config) -> Finding:
-    if config.camera.driver != "picamera2":
+    if not config.camera.real:
         if (dataset := config.camera.dataset) and not dataset.exists():
             raise ConfigError(f"{dataset}: is missing. Correct camera.dataset.")
         return _found(config.camera.driver)
@@ -187,7 +187,7 @@ def model(config: Config) -> Finding:
     if path is None:
         return _found("none, so presses are only recorded")
     classifier = Classifier.load(path)
-    card, real_camera = classifier.card, config.camera.driver == "picamera2"
+    card, real_camera = classifier.card, config.camera.real
     card.check_bench(
         real_camera=real_camera,
         frame_size=config.camera.size if real_camera else None,

@@ -128,7 +128,7 @@ class Interpreter:
             raise ModelError(f"{path}: {error} Export the model again.") from error
         try:
             model.card.check_bench(
-                real_camera=self._config.camera.driver == "picamera2",
+                real_camera=self._config.camera.real,
                 frame_size=self._frame_size,
                 target_n=self._config.press.target_n,
             )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from edge.config import Config
 from edge.devices.protocols import Clock, Cue, Gauge, Signals, Stage
 from edge.errors import DeviceError
-from edge.press.approach import batch_steps, furthest_mm
+from edge.press.approach import batch_steps
 from edge.press.faults import Cause, Fault, reversed_sign, still_loaded
 from edge.press.readings import Flicker, Reading, Tare, Trace
 
@@ -108,17 +108,8 @@ class Motion:
         if not (clear if self.position_mm else tare.take(contact_n)):
             raise still_loaded(tare.resting_n)
 
-    def jog(self, mm: float, contact_mm: float | None) -> None:
-        """Move slowly, no further than home, the furthest allowed position or a first touch."""
-        goal_mm = min(max(self.position_mm + mm, 0), furthest_mm(self._config, contact_mm))
-        if goal_mm < self.position_mm:
-            self._retreat_to(goal_mm, blind=False)
-        while (left := self._steps_to(goal_mm)) > 0 and mm > 0:
-            if self.reading.force_n >= self._press.contact_n:
-                return
-            if self.reading.force_n < -2 * self._press.contact_n:
-                raise reversed_sign(self.reading.force_n)
-            self.advance(min(left, max(1, batch_steps(self._config.stage) // 4)))
+    def back_off_by(self, mm: float) -> None:
+        self._retreat_to(max(self.position_mm - mm, 0), blind=False)
 
     def retract(self, *, blind: bool) -> None:
         """Count the steps back to home. With `blind`, go on even without the gauge."""

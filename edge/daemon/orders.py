@@ -44,6 +44,14 @@ class ContactSeen:
 
 
 @dataclass(frozen=True)
+class NothingSeen:
+    """A picture taken during an approach shows no imprint."""
+
+    attempt: int
+    time_s: float
+
+
+@dataclass(frozen=True)
 class Abandon:
     """This press cannot be recorded, so back off."""
 
@@ -51,7 +59,8 @@ class Abandon:
     reason: str
 
 
-Order = Request | Stop | Shutdown | Exposed | ContactSeen | Abandon
+Picture = Exposed | ContactSeen | NothingSeen
+Order = Request | Stop | Shutdown | Picture | Abandon
 
 
 @dataclass(frozen=True)

@@ -37,13 +37,13 @@ class Photographer:
     def __init__(self, config: Config, control: RemoteControl) -> None:
         self._config = config
         self._control = control
-        self._real = config.camera.driver == "picamera2"
+        self._real = config.camera.real
         self._worker = Worker("camera", Viewfinder, config)
         self._wants: SimpleQueue[orders.Want | None] = SimpleQueue()
         self._reference: Frame | None = None
         self._candidate: View | None = None
         self._untouched: View | None = None
-        self._referenced = 0
+        self._referenced = -1
         """The attempt for which the motor had a reference taken."""
         self._sequence = 0
         self._closing = False
@@ -77,7 +77,8 @@ class Photographer:
         while not (self._closing and self._wants.empty()):
             # Only a real camera can know more than the gauge does.
             snapshot = self._control.snapshot
-            advancing = snapshot.state in ("approaching", "jogging")
+            # The stage sets off as soon as the reference is taken, before its state says so.
+            advancing = snapshot.state in ("preparing", "approaching", "jogging")
             watching = self._real and advancing and snapshot.attempt == self._referenced
             watching &= not self.problem
             want = None
@@ -137,8 +138,9 @@ class Photographer:
         view = self._view(Scene(sequence, self._control.live.force_n or 0, next_step()))
         if watching and self._reference is not None:
             contact = measure_quality(view.frame, self._reference).contact
-            if contact >= self._config.camera.contact_level:
-                self._control.send(orders.ContactSeen(self._referenced, view.exposed_s))
+            seen = contact >= self._config.camera.contact_level
+            news = orders.ContactSeen if seen else orders.NothingSeen
+            self._control.send(news(self._referenced, view.exposed_s))
         elif self._real and self._config.stage.driver == "manual":
             self._keep_idle_frame(view)
             if snapshot.state == "approaching":

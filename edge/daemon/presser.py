@@ -8,9 +8,10 @@ from edge.daemon.motion import Motion
 from edge.devices.protocols import Clock, Cue
 from edge.errors import PalpaError
 from edge.mqtt.messages import State
-from edge.press.approach import Approach
+from edge.press.approach import Approach, batch_steps, furthest_mm
 from edge.press.exposure import force_objection, has_settled
 from edge.press.faults import Fault, still_loaded
+from edge.press.lookout import RecentContacts
 from edge.press.readings import Trace
 
 _BRISK_PERIOD_S = 0.001
@@ -39,33 +40,39 @@ class Presser:
         self._enter = enter
         self._approach: Approach | None = None
         self._exposed_s: float | None = None
+        self._camera_due_s = 0.0
+        self.recent_contacts = RecentContacts()
         self.attempt = 0
         """Counts the presses begun, so that late news of an earlier one can be told apart."""
         self.notice: str | None = None
         self.contact_mm: float | None = None
         """Where the last press that reached its target met the surface."""
 
-    def hear(self, news: orders.Exposed | orders.ContactSeen) -> None:
-        if news.attempt != self.attempt:
+    def hear(self, picture: orders.Picture) -> None:
+        if picture.attempt != self.attempt:
             return
-        if isinstance(news, orders.Exposed):
-            self._exposed_s = news.time_s
-        elif self._approach:
-            self._approach.camera_saw_contact(news.time_s)
+        self._expect_picture()
+        match picture:
+            case orders.Exposed():
+                self._exposed_s = picture.time_s
+            case orders.ContactSeen() if self._approach:
+                self._approach.camera_saw_contact(picture.time_s)
+            case orders.NothingSeen() if self._approach:
+                self._approach.camera_saw_nothing(picture.time_s)
 
     def by_motor(self, command_id: str, taught_mm: float | None) -> None:
         motion, trace = self._motion, self._begin()
         try:
             self._prepare()
-            self._approach = approach = Approach(self._config, motion.position_mm, taught_mm)
+            approach = self._begin_approach(taught_mm)
             self._enter("approaching")
-            motion.power(True)
             steps: int | None = 0
             while steps is not None:
-                reading = motion.advance(steps)
-                steps = approach.decide(reading, motion.position_mm, self._clock.monotonic())
+                steps = self._advance(approach, steps)
+            assert approach.contact_mm is not None
             self.contact_mm = approach.contact_mm
-            self._hold(trace, command_id, motion.position_mm - (approach.contact_mm or 0))
+            self.recent_contacts.add(approach.contact_mm, self._clock.monotonic())
+            self._hold(trace, command_id, motion.position_mm - approach.contact_mm)
         except Abandoned as error:
             self.notice = str(error)
         finally:
@@ -96,16 +103,19 @@ class Presser:
         motion.show(Cue.CLEAR)
 
     def jog(self, mm: float, taught_mm: float | None) -> None:
-        """Toward the gel it takes a reference, so that the camera can watch as in a press."""
+        """Move no further than home, the furthest allowed position or a first touch."""
         self.attempt += 1
         self.notice = None
         try:
             if mm > 0:
-                self._await_picture(orders.Want(self.attempt, frame=False))
-            self._motion.power(True)
-            self._motion.jog(mm, taught_mm)
+                self._jog_toward_gel(mm, taught_mm)
+            elif mm < 0:
+                self._motion.power(True)
+                self._motion.back_off_by(-mm)
         except Abandoned as error:
             self.notice = str(error)
+        finally:
+            self._approach = None
 
     def release(self) -> None:
         self._enter("releasing")
@@ -121,6 +131,28 @@ class Presser:
         if self._config.stage.driver == "manual" or self._config.hurried:
             self._motion.period_s = _BRISK_PERIOD_S
         return self._motion.trace
+
+    def _jog_toward_gel(self, mm: float, taught_mm: float | None) -> None:
+        """A slow approach, with a reference so that the camera can watch as in a press."""
+        self._await_picture(orders.Want(self.attempt, frame=False))
+        goal_mm = min(self._motion.position_mm + mm, furthest_mm(self._config, taught_mm))
+        approach = self._begin_approach(taught_mm)
+        slow, steps = max(1, batch_steps(self._config.stage) // 4), 0
+        while approach.contact_mm is None and approach.steps_to(goal_mm) > 0:
+            steps = min(self._advance(approach, steps) or 0, slow, approach.steps_to(goal_mm))
+
+    def _begin_approach(self, taught_mm: float | None) -> Approach:
+        recent_mm = self.recent_contacts.furthest_mm(self._clock.monotonic())
+        self._approach = Approach(self._config, self._motion.position_mm, taught_mm, recent_mm)
+        self._motion.power(True)
+        return self._approach
+
+    def _advance(self, approach: Approach, steps: int) -> int | None:
+        """Take the steps, and return those allowed next, or None at the target."""
+        if self._config.camera.real:
+            self._check_camera()
+        reading = self._motion.advance(steps)
+        return approach.decide(reading, self._motion.position_mm, self._clock.monotonic())
 
     def _prepare(self) -> None:
         # A gauge that has drifted up looks like a touch, so the zero comes before the wait.
@@ -158,12 +190,18 @@ class Presser:
             )
 
     def _await_picture(self, want: orders.Want) -> float:
-        # A preview may be under way, so the camera gets the time for two pictures.
-        deadline_s = self._clock.monotonic() + 2 * self._config.camera.timeout_s + 1
         self._exposed_s = None
+        self._expect_picture()
         self._port.send(want)
         while self._exposed_s is None:
-            if self._clock.monotonic() > deadline_s:
-                raise Abandoned("The camera gave no picture in time.")
+            self._check_camera()
             self._motion.advance()
         return self._exposed_s
+
+    def _expect_picture(self) -> None:
+        # A preview may be under way, so the camera gets the time for two pictures.
+        self._camera_due_s = self._clock.monotonic() + 2 * self._config.camera.timeout_s + 1
+
+    def _check_camera(self) -> None:
+        if self._clock.monotonic() > self._camera_due_s:
+            raise Abandoned("The camera gave no picture in time.")

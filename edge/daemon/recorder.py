@@ -155,12 +155,11 @@ class Recorder:
             gel=gel,
             command_id=command_id,
         )
-        real_camera = config.camera.driver == "picamera2"
         record = Record(
             result=result,
             target_n=config.press.target_n,
             drivers={name: getattr(config, name).driver for name in ("gauge", "camera", "stage")},
-            camera=config.camera.model_dump(include=_CAMERA_SETTINGS) if real_camera else {},
+            camera=config.camera.model_dump(include=_CAMERA_SETTINGS) if config.camera.real else {},
             indentation_mm=pressed.indentation_mm,
             source=view.source,
         )

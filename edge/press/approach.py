@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from edge.config import Config, StageConfig
+from edge.press.exposure import EXPOSURE_S
 from edge.press.faults import Cause, Fault, reversed_sign, unfelt_contact
+from edge.press.lookout import Lookout
 from edge.press.readings import Reading
 
 BATCH_S = 0.005
 """One reading allows at most this long at top speed."""
-UNFELT_MM = 0.3
-"""How far past a contact that the camera saw the gauge must have felt it."""
 
 _PATIENCE_S = 0.2
 _GAIN = 0.5
@@ -51,7 +51,9 @@ class _Felt:
 class Approach:
     """One approach, from rest to the target force."""
 
-    def __init__(self, config: Config, start_mm: float, taught_mm: float | None = None) -> None:
+    def __init__(
+        self, config: Config, start_mm: float, taught_mm: float | None, recent_contact_mm: float
+    ) -> None:
         self._config = config
         self._press = config.press
         self._step_mm = 1 / config.stage.steps_per_mm
@@ -63,12 +65,15 @@ class Approach:
         self._felt: list[_Felt] = []
         self._peak_n = 0.0
         self._frozen_at_mm = math.inf
-        self._seen_at_mm = math.inf
+        self._lookout = Lookout(config, start_mm, recent_contact_mm)
         self.contact_mm: float | None = None
         """Where the gauge first felt the surface."""
 
     def camera_saw_contact(self, exposed_s: float) -> None:
-        self._seen_at_mm = min(self._seen_at_mm, self._position_at(exposed_s))
+        self._lookout.saw_contact(self._position_at(exposed_s + EXPOSURE_S))
+
+    def camera_saw_nothing(self, exposed_s: float) -> None:
+        self._lookout.saw_nothing(self._position_at(exposed_s))
 
     def decide(self, reading: Reading, position_mm: float, now_s: float) -> int | None:
         """The steps allowed now, or None at the target. Raises `Fault`."""
@@ -89,18 +94,26 @@ class Approach:
             return None if fmean(self._recent_n) >= self._press.target_n - _SHORT_BY_N else 0
 
         steps = batch_steps(self._config.stage)
-        if self.contact_mm is not None or force_n > self._press.contact_n / 2:
+        touching = force_n > self._press.contact_n / 2
+        if not touching:
+            steps = min(steps, self.steps_to(self._lookout.wait_at_mm))
+        if self.contact_mm is not None or touching:
             steps = min(steps, self._steps_in_contact(felt))
         else:
             self._felt, self._frozen_at_mm = [felt], math.inf
             steps = min(steps, self._steps_left(felt, self._press.max_stiffness_n_mm))
 
-        bound_mm, cause = min(self._bounds(), key=lambda bound: bound[0])
-        room = math.floor((bound_mm - position_mm) / self._step_mm + 1e-6)
+        bound_mm, cause = min(self._bounds(touching), key=lambda bound: bound[0])
+        room = self.steps_to(bound_mm)
         # At a bound, wait for the gauge to catch up: the force may be just about to show.
         if room <= 0 and self._position_at(reading.time_s - self._patience_s) == position_mm:
             raise self._fault(cause, felt)
         return max(0, min(steps, room))
+
+    def steps_to(self, goal_mm: float) -> int:
+        """The whole steps from the latest position that do not pass the goal, or the travel."""
+        left_mm = min(goal_mm, self._config.stage.travel_mm) - self._positions_mm[-1]
+        return math.floor(left_mm / self._step_mm + 1e-6)
 
     def _position_at(self, time_s: float) -> float:
         return self._positions_mm[bisect_right(self._times_s, time_s) - 1]
@@ -142,14 +155,18 @@ class Approach:
                 return max(gentlest, min(steepest, ceiling))
         return ceiling
 
-    def _bounds(self) -> list[tuple[float, Cause]]:
+    def _bounds(self, touching: bool) -> list[tuple[float, Cause]]:
         at_travel = self._furthest_mm == self._config.stage.travel_mm
         bounds = [
             (self._furthest_mm, Cause.END_OF_TRAVEL if at_travel else Cause.INDENTATION),
             (self._frozen_at_mm, Cause.FROZEN),
         ]
+        # A soft surface that the camera has just seen gives a force that only a mean can show.
+        faint = min(self._recent_n[-1], fmean(self._recent_n)) > self._press.contact_n / 4
+        if not (touching or faint):
+            bounds.append((self._lookout.respond_by_mm, Cause.UNFELT_CONTACT))
         if self.contact_mm is None:
-            return [*bounds, (self._seen_at_mm + UNFELT_MM, Cause.UNFELT_CONTACT)]
+            return [*bounds, (self._lookout.feel_by_mm, Cause.UNFELT_CONTACT)]
         return [*bounds, (self.contact_mm + self._press.max_indentation_mm, Cause.INDENTATION)]
 
     def _fault(self, cause: Cause, felt: _Felt) -> Fault:

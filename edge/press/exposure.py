@@ -4,7 +4,8 @@ from edge.config import PressConfig
 from edge.press.readings import Trace
 
 _PATIENCE_S = 2.0
-_EXPOSURE_S = 0.06  # to the last row of a rolling shutter
+EXPOSURE_S = 0.06
+"""From the start of an exposure to the last row of a rolling shutter."""
 
 
 def has_settled(trace: Trace, stopped_s: float, press: PressConfig) -> bool:
@@ -23,6 +24,6 @@ def force_objection(trace: Trace, exposed_s: float, press: PressConfig) -> str |
             f"The force was {force_n:.2f} N at the exposure, and must be within "
             f"{press.tolerance_n:.2f} N of {press.target_n:g} N."
         )
-    if trace.spread_n(exposed_s, exposed_s + _EXPOSURE_S) > press.tolerance_n:
+    if trace.spread_n(exposed_s, exposed_s + EXPOSURE_S) > press.tolerance_n:
         return "The force was changing during the exposure. Hold the stage still."
     return None

@@ -96,6 +96,19 @@ def test_a_gauge_that_freezes_in_free_air_does_not_crush_a_stiff_phantom(lab):
     assert lab.rig.state.peak_force_n < 3
 
 
+def test_a_gauge_stuck_at_zero_does_not_crush_a_stiff_phantom(lab):
+    lab.configure(stage=STEPPER, camera={"preview_hz": 1})
+    lab.rig.place(0.2, 20)
+    lab.start()
+    for _ in range(2):
+        lab.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
+        lab.send("press")
+        assert "camera sees contact" in lab.wait_for_state("fault")["fault"]
+        reset(lab)
+        assert lab.press()["force_n"] == pytest.approx(2, abs=0.05)
+    assert lab.rig.state.peak_force_n < 3
+
+
 def test_restarting_does_not_move_home_into_the_gel_when_the_gauge_is_stuck_at_zero(lab):
     lab.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
     lab.start()

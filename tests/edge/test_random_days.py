@@ -8,8 +8,6 @@ import pytest
 from tests.support.rig import STEPPER, SWITCHES, GaugeFault
 from tests.support.virtual_bench import virtual_bench
 
-# Nothing in the control loop can tell this one from free air.
-FAULTS = [fault for fault in GaugeFault if fault != GaugeFault.STUCK_AT_ZERO]
 TRAVEL_MM = 1.0
 
 
@@ -28,7 +26,7 @@ def test_no_order_of_events_crushes_the_gel_moves_home_or_hangs(tmp_path, seed):
             if rng.random() < 0.003:
                 match rng.choice(["gauge", "gauge", "stop", "button", "request"]):
                     case "gauge":
-                        state.gauge_fault = rng.choice(FAULTS)
+                        state.gauge_fault = rng.choice(list(GaugeFault))
                     case "stop":
                         bench.stop()
                     case "button":

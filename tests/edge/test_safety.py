@@ -15,6 +15,7 @@ PHASES = {
     "preparing": lambda bench: bench.controller.state == "preparing",
     "free air": lambda bench: bench.rig.position_mm > 0.1,
     "first touch": lambda bench: bench.rig.force_n > 0,
+    "first felt": lambda bench: bench.motion.reading.force_n >= 0.1,
     "indenting": lambda bench: bench.motion.reading.force_n > 0.4,
     "near the target": lambda bench: bench.rig.force_n > 1.9,
     "holding": lambda bench: bench.controller.state == "holding",
@@ -27,11 +28,7 @@ def break_gauge(fault):
 
 
 FAULTS = {
-    **{
-        fault.name: break_gauge(fault)
-        for fault in GaugeFault
-        if fault not in (GaugeFault.NONE, GaugeFault.STUCK_AT_ZERO)
-    },
+    **{fault.name: break_gauge(fault) for fault in GaugeFault if fault != GaugeFault.NONE},
     "button": lambda bench: setattr(bench.rig.state, "button_pressed", True),
     "limit switch": lambda bench: setattr(bench.rig.state, "limit_switch_mm", -1),
     "phantom gone": lambda bench: setattr(bench.rig.state, "gap_mm", 99),
@@ -128,6 +125,7 @@ def test_a_quiet_gauge_that_was_shaken_at_start_is_accused_only_once(tmp_path):
 @pytest.mark.parametrize("phase", PHASES)
 def test_the_taught_indentation_holds_with_a_gauge_stuck_at_zero(tmp_path, phase):
     with virtual_bench(tmp_path, stiffness=2, press={"max_indentation_mm": 1.3}) as bench:
+        bench.visible_mm = math.inf
         bench.do("press")
         assert bench.do("teach") is None
         assert bench.snapshot.contact_mm == pytest.approx(0.5, abs=0.05)
@@ -140,43 +138,11 @@ def test_the_taught_indentation_holds_with_a_gauge_stuck_at_zero(tmp_path, phase
 def test_jogs_cannot_pass_the_taught_indentation_either(tmp_path):
     memory, press = {"contact_mm": 0.5}, {"max_indentation_mm": 1.0}
     with virtual_bench(tmp_path, memory=memory, press=press) as bench:
+        bench.visible_mm = math.inf
         bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
         for _ in range(3):
             bench.do("jog", 1.0)
         assert bench.rig.position_mm == 1.5
-
-
-def test_contact_that_only_the_camera_sees_stops_the_stage(tmp_path):
-    with virtual_bench(tmp_path) as bench:
-        bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
-        # The news comes 60 ms after the exposure.
-        bench.when(
-            lambda: bench.rig.indentation_mm > 0.2,
-            lambda: bench.orders.append(orders.ContactSeen(1, bench.clock.monotonic() - 0.06)),
-        )
-        bench.do("press")
-        assert bench.cause is Cause.UNFELT_CONTACT
-        assert bench.rig.indentation_mm == pytest.approx(0.35, abs=0.03)
-
-
-def test_contact_that_the_camera_sees_ends_a_jog(tmp_path):
-    with virtual_bench(tmp_path) as bench:
-        bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
-        seen = orders.ContactSeen(1, 0)
-        bench.when(lambda: bench.rig.indentation_mm > 0.1, lambda: bench.orders.append(seen))
-        bench.do("jog", 1.0)
-        assert bench.rig.indentation_mm < 0.11
-        assert "camera saw contact" in bench.snapshot.notice
-
-
-def test_a_camera_that_sees_contact_first_does_not_stop_a_soft_press(tmp_path):
-    with virtual_bench(tmp_path, stiffness=0.5) as bench:
-        bench.when(
-            lambda: bench.rig.force_n > 0,
-            lambda: bench.orders.append(orders.ContactSeen(1, bench.clock.monotonic())),
-        )
-        bench.do("press")
-        assert bench.cause is None
 
 
 @pytest.mark.parametrize("phase", list(PHASES)[1:-1])

@@ -1,6 +1,7 @@
 """The control loop on the real gauge and GPIO drivers, in virtual time, with a stand-in camera."""
 
 import itertools
+from collections import deque
 from contextlib import ExitStack, contextmanager
 
 from edge.config import Config
@@ -13,13 +14,19 @@ from tests.support.rig import SIGNALS, STEPPER, Rig, VirtualClock
 
 
 class VirtualBench:
-    """It plays the main process. `each_cycle()` is called between any two batches of steps."""
+    """It plays the main process. `each_cycle()` is called between any two batches of steps.
+
+    While the stage advances, the camera takes a picture every `picture_s`. Each is heard of as
+    much later, and shows contact if the dent is deeper than `visible_mm`.
+    """
 
     def __init__(self, rig, gauge, config, devices, **memory):
         self.rig, self.gauge, self.config, self.clock = rig, gauge, config, rig.clock
         self.orders, self.events = [], []
         self.each_cycle = lambda: None
         self.camera_answers = True
+        self.picture_s, self.visible_mm = 0.1, 0.05
+        self._attempt, self._next_picture_s, self._pictures = 0, 0.0, deque()
         self._ids = map(str, itertools.count())
         self._stops = 0
         self.controller = Controller(config, devices, self, rig.clock, Memory(**memory))
@@ -28,12 +35,25 @@ class VirtualBench:
     def send(self, event):
         self.events.append(event)
         if isinstance(event, orders.Want) and self.camera_answers:
+            self._attempt = event.attempt
             self.orders.append(orders.Exposed(event.attempt, self.clock.monotonic()))
 
     def receive(self):
         self.each_cycle()
+        if self.camera_answers and self.config.camera.real and self.config.stage.driver != "manual":
+            self._watch()
         waiting, self.orders = self.orders, []
         return waiting
+
+    def _watch(self):
+        now_s = self.clock.monotonic()
+        if self.controller.state in ("approaching", "jogging") and now_s >= self._next_picture_s:
+            self._next_picture_s = now_s + self.picture_s - 1e-6
+            seen = self.rig.indentation_mm > self.visible_mm
+            news = orders.ContactSeen if seen else orders.NothingSeen
+            self._pictures.append(news(self._attempt, now_s))
+        while self._pictures and now_s >= self._pictures[0].time_s + self.picture_s - 1e-6:
+            self.orders.append(self._pictures.popleft())
 
     def heard(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

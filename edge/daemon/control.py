@@ -39,7 +39,7 @@ class Controller:
         off_switch = self._switched and devices.stage and not devices.stage.at_home()
         self._homed = self._by_hand or (memory.parked and not off_switch)
         self._counted = memory.position_mm is not None and not (self._switched and not self._homed)
-        self._taught_mm = memory.contact_mm
+        self._taught_mm = memory.taught_mm
         self.motion = Motion(config, devices, clock, self._attend)
         self.motion.place_at(memory.position_mm or 0)
         self._presser = Presser(config, self.motion, port, clock, self._enter)
@@ -178,7 +178,7 @@ class Controller:
             gauge_problem=motion.gauge_problem,
             homed=self._homed,
             parked=self._homed and self.state == "idle" and not motion.position_mm,
-            contact_mm=self._taught_mm,
+            taught_mm=self._taught_mm,
         )
         changed, self._snapshot = snapshot != self._snapshot, snapshot
         if changed or now_s >= self._live_s + _LIVE_PERIOD_S:

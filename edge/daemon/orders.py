@@ -75,7 +75,7 @@ class Snapshot:
     homed: bool
     parked: bool
     """At home, and at rest."""
-    contact_mm: float | None
+    taught_mm: float | None
 
 
 @dataclass(frozen=True)

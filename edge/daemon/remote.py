@@ -32,7 +32,7 @@ class RemoteControl:
     def __init__(self, config: Config, lock_descriptor: int) -> None:
         self._files = StageFiles(config.state_dir)
         memory = self._files.read()
-        self._saved_contact_mm = memory.contact_mm
+        self._saved_taught_mm = memory.taught_mm
         self._backing_off_s = 5 + (
             config.stage.travel_mm * config.stage.steps_per_mm / config.stage.max_steps_per_s
         )
@@ -120,16 +120,16 @@ class RemoteControl:
 
     def _remember(self) -> str | None:
         """Bring the disk up to date with the snapshot, or say why it cannot be."""
-        contact_mm = self.snapshot.contact_mm
+        taught_mm = self.snapshot.taught_mm
         try:
-            if contact_mm != self._saved_contact_mm:
-                self._files.save_contact(contact_mm)
-                self._saved_contact_mm = contact_mm
+            if taught_mm != self._saved_taught_mm:
+                self._files.save_taught(taught_mm)
+                self._saved_taught_mm = taught_mm
             with self._lock:
                 if self.snapshot.parked and not self._unanswered:
                     self._files.mark_parked()
         except OSError as error:
             log.error("The stage's state cannot be saved: %s", error)
-            unsaved = contact_mm != self._saved_contact_mm
+            unsaved = taught_mm != self._saved_taught_mm
             return f"The taught contact holds only until a restart: {error}." if unsaved else None
         return None

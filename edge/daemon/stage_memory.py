@@ -16,7 +16,7 @@ class Memory:
     parked: bool = True
     position_mm: float | None = 0.0
     """From home. None if the control process died without noting it."""
-    contact_mm: float | None = None
+    taught_mm: float | None = None
     """The taught contact position."""
 
 
@@ -25,11 +25,11 @@ class StageFiles:
 
     def __init__(self, state_dir: Path) -> None:
         self._away = state_dir / "stage-away"
-        self._contact = state_dir / "taught-contact-mm"
+        self._taught = state_dir / "taught-contact-mm"
 
     def read(self) -> Memory:
         parked = not self._away.exists()
-        return Memory(parked, 0.0 if parked else _read_mm(self._away), _read_mm(self._contact))
+        return Memory(parked, 0.0 if parked else _read_mm(self._away), _read_mm(self._taught))
 
     def mark_away(self) -> None:
         self._away.touch()
@@ -51,10 +51,8 @@ class StageFiles:
         except OSError as error:
             log.warning("The stage's position cannot be noted: %s", error)
 
-    def save_contact(self, contact_mm: float | None) -> None:
-        write_atomically(
-            self._contact, "" if contact_mm is None else f"{contact_mm}\n", durable=True
-        )
+    def save_taught(self, taught_mm: float | None) -> None:
+        write_atomically(self._taught, "" if taught_mm is None else f"{taught_mm}\n", durable=True)
 
 
 def _read_mm(path: Path) -> float | None:

@@ -187,7 +187,7 @@ class _Supervisor:
                 driver=config.stage.driver,
                 homed=snapshot.homed,
                 position_mm=self._control.live.position_mm if at_rest else None,
-                contact_mm=snapshot.contact_mm,
+                contact_mm=snapshot.taught_mm,
             ),
             model=ModelStatus(id=model.id, classes=model.card.classes) if model else None,
             **self._services.status(),

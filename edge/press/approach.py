@@ -33,10 +33,10 @@ def batch_steps(stage: StageConfig) -> int:
     return max(1, round(stage.max_steps_per_s * BATCH_S))
 
 
-def furthest_mm(config: Config, contact_mm: float | None) -> float:
+def furthest_mm(config: Config, taught_mm: float | None) -> float:
     """The bound that needs no sensor: the travel, and the indentation past a taught contact."""
-    taught_mm = math.inf if contact_mm is None else contact_mm + config.press.max_indentation_mm
-    return min(config.stage.travel_mm, taught_mm)
+    deepest_mm = math.inf if taught_mm is None else taught_mm + config.press.max_indentation_mm
+    return min(config.stage.travel_mm, deepest_mm)
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def test_the_taught_indentation_holds_with_a_gauge_stuck_at_zero(tmp_path, phase
         bench.visible_mm = math.inf
         bench.do("press")
         assert bench.do("teach") is None
-        assert bench.snapshot.contact_mm == pytest.approx(0.5, abs=0.05)
+        assert bench.snapshot.taught_mm == pytest.approx(0.5, abs=0.05)
         inject(bench, phase, break_gauge(GaugeFault.STUCK_AT_ZERO))
         assert bench.cause
         assert bench.rig.indentation_mm <= 1.35
@@ -136,7 +136,7 @@ def test_the_taught_indentation_holds_with_a_gauge_stuck_at_zero(tmp_path, phase
 
 
 def test_jogs_cannot_pass_the_taught_indentation_either(tmp_path):
-    memory, press = {"contact_mm": 0.5}, {"max_indentation_mm": 1.0}
+    memory, press = {"taught_mm": 0.5}, {"max_indentation_mm": 1.0}
     with virtual_bench(tmp_path, memory=memory, press=press) as bench:
         bench.visible_mm = math.inf
         bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
@@ -231,37 +231,37 @@ def leave_at(folder, force_n):
 @pytest.mark.parametrize("force_n", [0.23, 1.8])
 def test_after_a_crash_in_contact_the_stage_must_be_homed(tmp_path, force_n):
     leave_at(tmp_path, force_n)
-    memory = {"parked": False, "position_mm": None, "contact_mm": 0.5}
+    memory = {"parked": False, "position_mm": None, "taught_mm": 0.5}
     with virtual_bench(tmp_path, memory=memory) as bench:
         bench.rest(0.3)
         assert "home" in bench.do("press")
         assert bench.rig.state.pulses == 0
         assert bench.do("home") is None
         assert -0.6 < bench.rig.position_mm <= 0
-        assert bench.snapshot.contact_mm is None
+        assert bench.snapshot.taught_mm is None
         assert "Teach it again" in bench.snapshot.notice
         bench.do("press")
         assert bench.rig.state.peak_force_n == pytest.approx(2, abs=0.05)
 
 
 def test_a_position_that_was_noted_leads_back_to_the_true_home(tmp_path):
-    memory = {"parked": False, "position_mm": leave_at(tmp_path, 1.6), "contact_mm": 0.5}
+    memory = {"parked": False, "position_mm": leave_at(tmp_path, 1.6), "taught_mm": 0.5}
     with virtual_bench(tmp_path, memory=memory) as bench:
         bench.rig.state.gauge_fault = GaugeFault.STUCK_AT_ZERO
         assert "home" in bench.do("press")
         assert bench.do("home") is None
         assert bench.rig.position_mm == pytest.approx(0)
-        assert bench.snapshot.contact_mm == 0.5
+        assert bench.snapshot.taught_mm == 0.5
 
 
 def test_with_a_home_switch_home_is_the_switch(tmp_path):
     rig = Rig(tmp_path, gap_mm=0.5, stiffness_n_per_mm=4)
     rig.state.home_switch_mm = -0.4
-    with virtual_bench(tmp_path, stage=STEPPER | SWITCHES, memory={"contact_mm": 0.9}) as bench:
+    with virtual_bench(tmp_path, stage=STEPPER | SWITCHES, memory={"taught_mm": 0.9}) as bench:
         assert "home" in bench.do("press")
         assert bench.do("home") is None
         assert bench.rig.position_mm == pytest.approx(-0.4, abs=0.015)
-        assert bench.snapshot.contact_mm == 0.9
+        assert bench.snapshot.taught_mm == 0.9
         bench.do("press")
         assert (bench.cause, bench.snapshot.parked) == (None, True)
 

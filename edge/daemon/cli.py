@@ -1,7 +1,6 @@
 """The `palpa-edge` program."""
 
 import logging
-import os
 import signal
 import threading
 from pathlib import Path
@@ -25,9 +24,9 @@ def run(config: ConfigFile) -> None:
 
     Example: palpa-edge run --config /etc/palpa/palpa.toml
     """
-    # Idle thread pools in four processes would cost memory, and compete with the control loop.
-    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ.setdefault(name, "1")
+    from edge.daemon.footprint import keep_small
+
+    keep_small()
     from edge.config import load_config
 
     settings = load_config(config)

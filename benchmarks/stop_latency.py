@@ -14,16 +14,15 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from edge.inference.model_file import DEMO_MODEL, read_model
 from tests.support.lab import Lab
 from tests.support.mark10 import Mark10Terminal
+from tests.support.models import write_model
 from tests.support.programs import wait_for
 from tests.support.rig import STEPPER, STOP_PIN, Rig
 
@@ -78,16 +77,6 @@ class Stopwatch:
         self.latencies_ms.append((self.rig.state.rose_s[STOP_PIN] - self.crossed_s) * 1000)
 
 
-def write_model(path):
-    """The demo's network, with a card that lets it serve the fake camera."""
-    model = read_model(DEMO_MODEL)
-    size = {"frame_width": WIDTH, "frame_height": HEIGHT}
-    preprocessing = model.card.preprocessing.model_copy(update=size)
-    card = model.card.model_copy(update={"simulated": False, "preprocessing": preprocessing})
-    path.write_bytes(replace(model, card=card).to_bytes())
-    return path
-
-
 def start(stack, script, argument, env=None):
     process = stack.enter_context(
         subprocess.Popen([sys.executable, "-c", script, argument], env=env)
@@ -96,7 +85,8 @@ def start(stack, script, argument, env=None):
 
 
 def measure(folder, stage, presses):
-    model, pause = write_model(folder / "model.tflite"), random.Random(0)
+    model = write_model(folder / "model.tflite", (WIDTH, HEIGHT), simulated=False)
+    pause = random.Random(0)
     camera = {"size": [WIDTH, HEIGHT], "preview_hz": 5}
     with ExitStack() as stack:
         lab = Lab(

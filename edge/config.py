@@ -136,6 +136,10 @@ class SignalsConfig(Section):
     button_pin: Pin | None = None
     light_pins: Annotated[tuple[Pin, ...], Strict(False)] = ()
 
+    @property
+    def wired(self) -> bool:
+        return bool(self.model_dump(exclude_defaults=True))
+
 
 class MqttConfig(Section):
     host: str = Field(default="localhost", min_length=1)

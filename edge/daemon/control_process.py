@@ -6,7 +6,7 @@ import socket
 import sys
 from contextlib import ExitStack, closing, suppress
 
-from edge.config import Config, SignalsConfig
+from edge.config import Config
 from edge.daemon.control import Controller
 from edge.daemon.link import Link
 from edge.daemon.motion import Devices
@@ -37,7 +37,7 @@ def open_devices(config: Config, clock: Clock, stack: ExitStack) -> Devices:
     elif config.stage.driver == "simulated":
         stage = SimulatedStage(config, clock)
     signals: Signals = _NoSignals()
-    if dict(config.signals) != dict(SignalsConfig()):
+    if config.signals.wired:
         signals = stack.enter_context(closing(GpioSignals(config.signals, clock)))
 
     def open_gauge() -> Gauge:

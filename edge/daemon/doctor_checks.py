@@ -132,7 +132,7 @@ def pins(config: Config) -> Finding:
             warning = "The motor has no stop button. Wire one, and set signals.button_pin."
     elif stage.driver == "manual" and config.signals.stop_pin is config.signals.buzzer_pin is None:
         warning = "Only the viewer says when to stop turning. Wire a stop lamp or a buzzer."
-    if config.signals != SignalsConfig():
+    if config.signals.wired:
         with closing(GpioSignals(config.signals)) as signals:
             if signals.stop_pressed():
                 raise DeviceError(_open_switch("stop button", config.signals.button_pin))

@@ -18,7 +18,7 @@ from edge.images import Frame
 from edge.inference.card import Card
 from edge.inference.model_file import read_model
 from edge.mqtt.care import GelState, Step
-from edge.mqtt.messages import Result, utc_now
+from edge.mqtt.messages import Result, first_cause, utc_now
 from edge.store.amendments import Amendment, Entry
 from edge.store.archive import Archive
 from edge.store.deployments import Deployments
@@ -129,9 +129,9 @@ class Services:
                     )
                 return handler(accepted.model_validate(arguments))
         except ValidationError as error:
-            first = error.errors()[0]
-            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise DataError(f"Cannot {action}: {cause}. Correct the command.") from None
+            raise DataError(
+                f"Cannot {action}: {first_cause(error)}. Correct the command."
+            ) from None
         except OSError as error:
             raise DataError(f"Cannot {action}: {error}. Check the bench's disk.") from error
         finally:

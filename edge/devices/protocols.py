@@ -82,10 +82,3 @@ class Capture:
     frame: "Frame"
     exposed_s: float
     """When its exposure began, on the monotonic clock."""
-
-
-class Camera(Protocol):
-    def capture(self, after_s: float) -> Capture:
-        """A frame whose exposure began no earlier than `after_s`, within a deadline."""
-
-    def close(self) -> None: ...

@@ -31,6 +31,11 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
+def first_cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"]), first["msg"]])
+
+
 class Message(BaseModel):
     model_config = ConfigDict(
         frozen=True, serialize_by_alias=True, allow_inf_nan=False, protected_namespaces=()
@@ -45,9 +50,7 @@ class Message(BaseModel):
         try:
             return cls.model_validate_json(payload)
         except ValidationError as error:
-            first = error.errors()[0]
-            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
-            raise DataError(f"Not a valid {cls.__name__.lower()}: {cause}.") from None
+            raise DataError(f"Not a valid {cls.__name__.lower()}: {first_cause(error)}.") from None
 
 
 class Result(Message):

@@ -8,7 +8,6 @@ import numpy as np
 
 from edge.config import Config
 from edge.devices.protocols import Capture
-from edge.errors import DataError
 from edge.images import Frame, read_image
 from edge.kudo import kudo_patterns
 from edge.manifest import read_manifest
@@ -81,8 +80,6 @@ class ReplayCamera:
         assert config.camera.dataset is not None
         self._contact_n = config.press.contact_n
         self._samples = read_manifest(config.camera.dataset, labelled=False)
-        if not self._samples:
-            raise DataError(f"{config.camera.dataset}: has no rows to replay. Add some.")
         self._read = lru_cache(maxsize=2)(read_image)
 
     def view(self, scene: Scene) -> View:

@@ -1,7 +1,8 @@
 """Fast lossless PNG. Encoding is most of the time between a frame and its result.
 
 Image libraries spend their time searching for repeats, which a noisy frame does not have. ISA-L
-with its smallest window skips that search, and gives files of the same size as theirs.
+with its smallest window skips that search, and gives files of the same size as theirs in a third of
+the time. It has no wheel for 32-bit Pi OS, where OpenCV does the work.
 """
 
 import struct
@@ -13,7 +14,7 @@ from edge.images import Frame, encode_image
 
 try:
     from isal import isal_zlib
-except ImportError:  # 32-bit Pi OS may have no build of it.
+except ImportError:
     isal_zlib = None  # type: ignore[assignment]
 
 _FILTER_UP = 2

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +99,15 @@ def test_a_newer_or_damaged_record_is_refused_by_name(tmp_path, text, cause):
     (tmp_path / RECORD).write_text(text)
     with pytest.raises(DataError, match=f"{RECORD}.*{cause}"):
         read_record(tmp_path)
+
+
+def test_png_is_written_without_isal_as_on_32_bit_pi_os(tmp_path):
+    script = (
+        "import sys; sys.modules['isal'] = None; import numpy; from edge.store import png; "
+        "sys.stdout.buffer.write(png.encode_png(numpy.uint8([[[1, 2, 3], [4, 5, 6]]])))"
+    )
+    (tmp_path / FRAME).write_bytes(subprocess.check_output([sys.executable, "-c", script]))
+    assert read_image(tmp_path / FRAME).tolist() == [[[1, 2, 3], [4, 5, 6]]]
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=40).map(lambda s: (*s, 3))))

@@ -208,7 +208,7 @@ def predict(
     from host_tools.fusion import prediction
     from host_tools.fusion.measuring import warnings_of
     from host_tools.fusion.model import TextureModel
-    from host_tools.texture.lesions import Failure
+    from host_tools.texture.workers import Failure
 
     loaded = TextureModel.load(model)
     sources = prediction.new_sources(lesions, mask, segment, reference)

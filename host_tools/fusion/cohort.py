@@ -15,10 +15,11 @@ from host_tools.fusion.measuring import Measured, inputs_of, measure_all, stacke
 from host_tools.fusion.networks import LEAST_LEVELS
 from host_tools.fusion.training import Training
 from host_tools.texture import direction_groups
-from host_tools.texture.lesions import Failure, Lesion, fit_binning
+from host_tools.texture.lesions import Lesion, fit_binning
 from host_tools.texture.names import Direction
 from host_tools.texture.settings import Settings
 from host_tools.texture.sources import Source, read_sources
+from host_tools.texture.workers import Failure
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def read_cohort(
 
 
 def _unnamed_patients(lesions: Sequence[Measured]) -> list[str]:
-    if any(each.source.patient != each.source.name.replace("\\", "/") for each in lesions):
+    if any(each.source.names_patient for each in lesions):
         return []
     return [
         "No patients are named, so each image counts as one. If some images share a patient, "

@@ -6,24 +6,28 @@ explained, whether it reads the matrices or their measures.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from host_tools.fusion.arrays import Flags, Floats, Integers, Singles
 from host_tools.fusion.catalogue import ON_MATRICES
 from host_tools.fusion.inputs import Inputs
-from host_tools.fusion.measuring import Measured
-from host_tools.fusion.model import TextureModel, from_matrices
+from host_tools.fusion.measuring import Measured, from_matrices
+from host_tools.fusion.model import TextureModel
 from host_tools.fusion.prediction import measure_for
 from host_tools.parallel import parallel_map
 from host_tools.texture import direction_groups, measures
-from host_tools.texture.lesions import Failure
+from host_tools.texture.kernels import kernel
 from host_tools.texture.sources import Source
+from host_tools.texture.workers import Failure
 
-_VALUES_AT_ONCE = 2**22
+# Matrices are mixed and measured in batches that stay in the processor's cache.
+_CELLS_AT_ONCE = 2**17
+_INPUT_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,13 @@ def explain_all(
     tasks = [(each.inputs, example) for each in usable for example in examples]
     found = parallel_map(partial(_against, model), tasks, "Explaining", jobs=jobs, threads=True)
     explained, estimates = [], []
-    for index, estimate in enumerate(found):
-        estimates.append(estimate)
-        if len(estimates) == len(examples):
-            lesion = usable[index // len(examples)]
-            explained.append((lesion.source, _explanation(model, lesion.inputs, estimates)))
-            estimates = []
+    with threadpool_limits(1):  # The examples already share the cores.
+        for index, estimate in enumerate(found):
+            estimates.append(estimate)
+            if len(estimates) == len(examples):
+                lesion = usable[index // len(examples)]
+                explained.append((lesion.source, _explanation(model, lesion.inputs, estimates)))
+                estimates = []
     return explained, [each for each in outcomes if isinstance(each, Failure)]
 
 
@@ -108,23 +113,21 @@ def _against(model: TextureModel, task: tuple[Inputs, int]) -> Floats:
     # A cell that is equal in both, as the empty ones are, has a value of exactly 0.
     active = np.append(np.unique(players[own != other]), players.max() + 1)
     places = np.searchsorted(active, players)
+    reads_matrices = bool(set(model.methods) & set(ON_MATRICES))
 
     def play_some(teams: Flags) -> Floats:
         values = np.empty((len(teams), *lesion.measures.shape[1:]))
-        matrices = np.empty((len(teams), *own.shape), np.float32)
-        for group in groups:
-            # From one team to the next only one group changes, and only it is measured again.
-            present = teams[:, np.unique(places[group])]
-            changed = np.append(True, (present[1:] != present[:-1]).any(axis=1))
-            mixed = _mix(teams[changed].take(places[group], axis=1), own[group], other[group])
-            values[:, group] = measures(mixed)[changed.cumsum() - 1]
-            if set(model.methods) & set(ON_MATRICES):
-                matrices[:, group] = mixed[changed.cumsum() - 1]
+        matrices = np.empty((len(teams), *own.shape), np.float32) if reads_matrices else None
+        for direction, cells in enumerate(places):
+            for rows, runs, mixed in _mixes(teams, cells, own[direction], other[direction]):
+                values[rows, direction] = measures(mixed)[runs]
+                if matrices is not None:
+                    matrices[rows, direction] = (mixed / mixed.sum((1, 2), keepdims=True))[runs]
         volumes = np.where(teams[:, -1], lesion.volumes[0], model.examples.volumes[example])
         return model.probabilities(Inputs(values, volumes, matrices))
 
     def play(teams: Flags) -> Floats:
-        step = max(1, _VALUES_AT_ONCE // own.size)
+        step = max(1, _INPUT_VALUES_AT_ONCE // (own if reads_matrices else lesion.measures).size)
         return np.concatenate([play_some(teams[k : k + step]) for k in range(0, len(teams), step)])
 
     values = np.zeros((active[-1] + 1, len(model.classes)))
@@ -132,9 +135,40 @@ def _against(model: TextureModel, task: tuple[Inputs, int]) -> Floats:
     return values
 
 
-def _mix(present: Flags, own: Singles, other: Singles) -> Singles:
-    """Matrices that sum to 1, with `own`'s cells where they are present and `other`'s elsewhere."""
-    mixed = np.where(present, own, other)
-    empty = ~mixed.any(axis=(2, 3))
-    mixed[empty] = np.broadcast_to(other, mixed.shape)[empty]
-    return np.asarray(mixed / mixed.sum(axis=(2, 3), keepdims=True))
+def _mixes(
+    teams: Flags, players: Integers, own: Singles, other: Singles
+) -> Iterator[tuple[slice, Integers, Floats]]:
+    """One direction's matrix for each team: `own`'s cells where their players are present.
+
+    From one team to the next it seldom changes, so each run of teams shares one. Yields some rows
+    of `teams`, the run of each, and the runs' matrices.
+    """
+    present = teams[:, np.unique(players[own != other])]
+    starts = np.flatnonzero(np.append(True, (present[1:] != present[:-1]).any(axis=1)))
+    edges, step = np.append(starts, len(teams)), max(1, _CELLS_AT_ONCE // own.size)
+    for first in range(0, len(starts), step):
+        some = edges[first : first + step + 1]
+        mixed = np.empty((len(some) - 1, *own.shape))
+        _mix(
+            teams[some[:-1]],
+            players.ravel(),
+            own.ravel(),
+            other.ravel(),
+            mixed.reshape(-1, own.size),
+        )
+        yield slice(some[0], some[-1]), np.repeat(np.arange(len(mixed)), np.diff(some)), mixed
+
+
+@kernel
+def _mix(teams: Flags, players: Integers, own: Singles, other: Singles, mixed: Floats) -> None:
+    """Fill a flattened matrix for each team. One that would have no pair is `other`."""
+    for row in range(len(teams)):
+        has_pairs = False
+        for cell in range(len(players)):
+            ours, theirs = own[cell], other[cell]
+            share = ours if teams[row, np.uint64(players[cell])] else theirs
+            mixed[row, cell] = share
+            has_pairs |= share > 0
+        if not has_pairs:
+            for cell in range(len(players)):
+                mixed[row, cell] = other[cell]

@@ -15,7 +15,6 @@ RANKING_TREES = 5000
 VOTING_TREES = 1000
 # Added to each class's share of the votes, so that a unanimous forest has finite logits.
 _LEAST_SHARE = 0.01
-_ROWS_AT_ONCE = 256
 
 
 class Forest(Record):
@@ -33,8 +32,19 @@ class Forest(Record):
 
     @model_validator(mode="after")
     def _is_walkable(self) -> Self:
-        if len(self.roots) > VOTING_TREES:
-            raise ValueError(f"a forest has more than {VOTING_TREES} trees")
+        """Numba checks no index, and these may come from a file."""
+        if not 0 < len(self.roots) <= VOTING_TREES:
+            raise ValueError(f"a forest must have 1 to {VOTING_TREES} trees")
+        n_nodes = len(self.shares)
+        if not len(self.variable) == len(self.threshold) == len(self.left_child) == n_nodes:
+            raise ValueError("a forest's arrays differ in length")
+        for indices, stop in (
+            (self.roots, n_nodes),
+            (self.variable, len(self.variables.columns)),
+            (self.left_child, max(n_nodes - 1, 1)),
+        ):
+            if indices.dtype.kind == "f" or not 0 <= indices.min() <= indices.max() < stop:
+                raise ValueError("a tree points outside its forest")
         parents = np.flatnonzero(self.left_child)
         if (self.left_child[parents] <= parents).any():
             raise ValueError("a tree loops back on itself")
@@ -61,27 +71,20 @@ class Forest(Record):
 
     def votes(self, inputs: Inputs) -> Floats:
         """Each class's mean share of the leaves reached, (n, classes)."""
-        values = self.variables(inputs)
-        starts = range(0, len(values), _ROWS_AT_ONCE)
-        return np.concatenate([self._votes(values[k : k + _ROWS_AT_ONCE]) for k in starts])
+        sums = np.zeros((len(inputs), self.shares.shape[1]))
+        trees.vote(
+            np.ascontiguousarray(self.variables(inputs), np.float64),
+            np.ascontiguousarray(self.roots, np.int64),
+            np.ascontiguousarray(self.variable, np.int64),
+            np.ascontiguousarray(self.threshold, np.float64),
+            np.ascontiguousarray(self.left_child, np.int64),
+            np.ascontiguousarray(self.shares, np.float64),
+            sums,
+        )
+        return sums / len(self.roots)
 
     def logits(self, inputs: Inputs) -> Floats:
         return np.log(self.votes(inputs) + _LEAST_SHARE)
-
-    def _votes(self, values: Floats) -> Floats:
-        # In NumPy, which checks the indices that a model file brings.
-        nodes = np.tile(self.roots, len(values))
-        offsets = np.repeat(np.arange(len(values)) * values.shape[1], len(self.roots))
-        flat, moving = values.ravel(), np.flatnonzero(self.left_child[nodes])
-        while len(moving):
-            at = nodes[moving]
-            at = self.left_child[at] + (
-                flat[offsets[moving] + self.variable[at]] > self.threshold[at]
-            )
-            nodes[moving] = at
-            moving = moving[self.left_child[at] > 0]
-        leaves = nodes.reshape(len(values), -1)
-        return np.stack([shares[leaves].mean(axis=1) for shares in self.shares.T], axis=1)
 
 
 def gini_importances(
@@ -114,6 +117,8 @@ def _grow(
         raise ValueError(f"Values {values.shape} and labels {labels.shape} do not match.")
     if not (np.isfinite(values).all() and 0 <= labels.min() <= labels.max() < n_classes):
         raise ValueError(f"The values must be finite, and the labels from 0 to {n_classes - 1}.")
+    if len(labels) > trees.MAX_ROWS:
+        raise ValueError(f"A forest takes at most {trees.MAX_ROWS} lesions, not {len(labels)}.")
     variables = np.ascontiguousarray(values.T, np.float64)
     row_at = np.argsort(variables, axis=1, kind="stable")
     nodes = (n_trees if keep else 1, 2 * len(labels))
@@ -126,8 +131,8 @@ def _grow(
     )
     trees.grow(
         np.take_along_axis(variables, row_at, axis=1),
-        row_at,
-        np.argsort(row_at, axis=1),
+        row_at.astype(np.uint16),
+        np.argsort(row_at, axis=1).astype(np.uint16),
         np.ascontiguousarray(labels, np.int64),
         n_trees,
         int(rng.integers(2**63)),

@@ -1,6 +1,5 @@
 """From a lesion's files to the inputs of the methods."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -9,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import DataError
+from host_tools.fusion.arrays import Floats, Singles
 from host_tools.fusion.catalogue import ON_MATRICES, ON_SLICES
 from host_tools.fusion.inputs import Inputs
 from host_tools.texture import measures
 from host_tools.texture.features import NO_PAIRS, check_matrices
-from host_tools.texture.lesions import Failure, Lesion, map_sources, read_lesion
+from host_tools.texture.lesions import Lesion, by_kind, read_lesion
 from host_tools.texture.names import Direction
 from host_tools.texture.settings import Binning, Settings
 from host_tools.texture.sources import Source
+from host_tools.texture.workers import Failure, map_sources
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,10 @@ def measure_all(
 
 def warnings_of(lesions: Sequence[Measured | Failure]) -> list[str]:
     """One line for each kind of trouble."""
-    names = defaultdict(list)
-    for each in lesions:
-        if isinstance(each, Measured):
-            for warning in each.warnings:
-                names[warning.partition(":")[0]].append(each.source.name)
+    kinds = by_kind((each.source, each.warnings) for each in lesions if isinstance(each, Measured))
     return [
-        f"In {len(some)} of {len(lesions)} lesions, such as {some[0]}, {kind}."
-        for kind, some in names.items()
+        f"In {len(some)} of {len(lesions)} lesions, such as {some[0].name}, {kind}."
+        for kind, some in kinds.items()
     ]
 
 
@@ -57,6 +54,11 @@ def inputs_of(counts: NDArray[np.int64], volume: float, *, matrices: bool) -> In
         return inputs
     shares = (counts + counts.swapaxes(1, 2)) / (2 * counts.sum(axis=(1, 2), keepdims=True))
     return replace(inputs, matrices=shares[None].astype(np.float32))
+
+
+def from_matrices(matrices: Singles, volumes: Floats) -> Inputs:
+    """The rows of some lesions, from their `Inputs.matrices`."""
+    return Inputs(measures(matrices), volumes, matrices)
 
 
 def stacked(rows: Sequence[Inputs]) -> Inputs:

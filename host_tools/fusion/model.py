@@ -12,16 +12,16 @@ from threadpoolctl import threadpool_limits
 
 from edge.errors import ConfigError, ModelError
 from host_tools.calibration import softmax
-from host_tools.fusion.arrays import Flags, Floats, Singles
+from host_tools.fusion.arrays import Flags, Floats
 from host_tools.fusion.catalogue import AUTO, FAST, ON_MATRICES, model_method
 from host_tools.fusion.choice import Choice, choose
 from host_tools.fusion.cohort import Cohort
 from host_tools.fusion.inputs import Inputs
-from host_tools.fusion.measuring import Measured, measure_all, stacked
+from host_tools.fusion.measuring import Measured, from_matrices, measure_all, stacked
 from host_tools.fusion.methods import Learner
 from host_tools.fusion.records import UNREADABLE, Array, Record, Vector, read_members, write_record
 from host_tools.parallel import parallel_map
-from host_tools.texture import MEASURES, directions, measures
+from host_tools.texture import MEASURES, directions
 from host_tools.texture.names import Direction
 from host_tools.texture.settings import Settings
 
@@ -164,10 +164,6 @@ def fit_model(
         choice=choice,
         examples=Examples(matrices=matrices, volumes=examples.volumes, probabilities=answers),
     )
-
-
-def from_matrices(matrices: Singles, volumes: Floats) -> Inputs:
-    return Inputs(measures(matrices), volumes, matrices)
 
 
 def _require_known_format(path: Path, record: object) -> None:

@@ -10,8 +10,8 @@ from host_tools.fusion.arrays import Floats
 from host_tools.fusion.choice import COVERAGE
 from host_tools.fusion.measuring import Measured, measure_all, stacked
 from host_tools.fusion.model import TextureModel
-from host_tools.texture.lesions import Failure
 from host_tools.texture.sources import Source, read_sources
+from host_tools.texture.workers import Failure
 
 
 def new_sources(

@@ -19,6 +19,7 @@ from host_tools.fusion.outcomes import Outcome, find_outcome
 from host_tools.fusion.records import UNREADABLE, read_members, write_record
 from host_tools.fusion.splits import Split, Splits
 from host_tools.parallel import parallel_map
+from host_tools.texture.provenance import hash_file
 
 Finder = Callable[[str, Learner, Inputs], Outcome]
 
@@ -64,8 +65,7 @@ class Runner:
         data, inputs = self.cohort.everything, self.cohort.everything.inputs
         weights = self.vgg16_weights if method == "vgg16" else ""
         if Path(weights).is_file():
-            with Path(weights).open("rb") as file:
-                weights = hashlib.file_digest(file, "sha256").hexdigest()
+            weights = hash_file(Path(weights))
         facts = (version("palpa"), self.cohort.settings, data.seed, data.groups, weights)
         digest = hashlib.sha256(repr(facts).encode())
         arrays: list[NDArray[Any]] = [inputs.measures, inputs.volumes, data.labels, data.patients]

@@ -12,7 +12,15 @@ from threadpoolctl import threadpool_limits
 
 from host_tools.calibration import Assessment, Predictions, assess, softmax
 from host_tools.fusion.arrays import Floats
-from host_tools.fusion.catalogue import ADAPTIVE, AUTO, REPEATS, VGG16_WEIGHTS, Protocol, Scheme
+from host_tools.fusion.catalogue import (
+    ADAPTIVE,
+    AUTO,
+    REPEATS,
+    VGG16_WEIGHTS,
+    Protocol,
+    Scheme,
+    method_name,
+)
 from host_tools.fusion.cohort import Cohort
 from host_tools.fusion.evidence import Evidence, stability
 from host_tools.fusion.outcomes import SELECTING, Outcome, Trace
@@ -152,7 +160,7 @@ def run_study(
     vgg16_weights: str = VGG16_WEIGHTS,
 ) -> Study:
     """Score `methods`. Outcomes are kept in `progress_folder`, and not worked out twice."""
-    data = cohort.everything
+    data, methods = cohort.everything, [method_name(each) for each in methods]
     if scheme == Scheme.TWO_FOLD:
         splits = Splits.halves(data.labels, data.patients, repeats, data.seed)
     else:

@@ -1,4 +1,4 @@
-"""The compiled kernel of the random forest. Call it through `forest`, which checks the shapes.
+"""The compiled kernels of the random forest. Call them through `forest`, which checks the indices.
 
 It grows trees as scikit-learn's RandomForestClassifier does by default: a bootstrap sample for
 each, √d variables drawn at each node, the best Gini split among them, and no limit of depth.
@@ -6,21 +6,30 @@ Variables are ranked once for the whole forest, so a node is sorted by setting o
 its rows and reading the bits back in order.
 """
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import boolean
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from host_tools.fusion.arrays import Floats, Integers
 from host_tools.texture.kernels import kernel
 
+Ranks = NDArray[np.uint16]
+"""Narrow, so that those of all variables stay in the processor's cache."""
+MAX_ROWS = 2**16
+
 # An unsigned index spares Numba the test for a negative one.
 _index = np.uint64
+_ROWS_AT_ONCE = 64  # They stay in the processor's cache while every tree passes over them.
 
 
 @kernel
 def grow(
     ordered: Floats,
-    row_at: Integers,
-    rank_of: Integers,
+    row_at: Ranks,
+    rank_of: Ranks,
     labels: Integers,
     n_trees: int,
     seed: int,
@@ -90,29 +99,31 @@ def grow(
                 pool[drawn + k], pool[drawn] = pool[drawn], v
                 u = _index(v)
                 for k in range(start, stop):
-                    rank = rank_of[u, _index(rows[_index(k)])]
+                    rank = np.int64(rank_of[u, _index(rows[_index(k)])])
                     bits[_index(rank >> 6)] |= 1 << (rank & 63)
                 for c in range(n_classes):
                     left[c] = 0
-                on_left, left_squares, right_squares, below = 0.0, 0.0, squares, np.inf
+                on_left, left_squares, right_squares = 0.0, 0.0, squares
+                previous = _index(0)
                 for word in range((n + 63) >> 6):
                     rest, bits[word] = bits[word], 0
                     while rest:
-                        lowest = trailing_zeros(rest)  # type: ignore[call-arg, var-annotated]
-                        at = _index((word << 6) + lowest)
+                        at = _index((word << 6) + _trailing_zeros(rest))
                         rest &= rest - 1
-                        value, on_right = ordered[u, at], total - on_left
+                        on_right = total - on_left
                         scaled = left_squares * on_right + right_squares * on_left
-                        if (scaled > best * on_left * on_right) & (value > below):
-                            best, best_variable = scaled / (on_left * on_right), v
-                            best_below, best_above = below, value
+                        if scaled > best * on_left * on_right:
+                            below, above = ordered[u, previous], ordered[u, at]
+                            if above > below:
+                                best, best_variable = scaled / (on_left * on_right), v
+                                best_below, best_above = below, above
                         who = _index(row_at[u, at])
                         own, w = _index(labels[who]), weight[who]
                         left_squares += w * (2 * left[own] + w)
                         right_squares -= w * (2 * (counts[slot, node, own] - left[own]) - w)
                         left[own] += w
                         on_left += w
-                        below = value
+                        previous = at
             if best_variable < 0:
                 continue
 
@@ -134,6 +145,40 @@ def grow(
             share = 1.0 / whole_fall
             for v in range(d):
                 importances[v] += falls[v] * share
+
+
+@kernel
+def vote(
+    values: Floats,
+    roots: Integers,
+    variable: Integers,
+    threshold: Floats,
+    left_child: Integers,
+    shares: Floats,
+    sums: Floats,
+) -> None:
+    """Add to `sums` (n, classes) the shares of the leaf that each row reaches in each tree."""
+    for first in range(0, len(values), _ROWS_AT_ONCE):
+        for root in roots:
+            for row in range(_index(first), _index(min(first + _ROWS_AT_ONCE, len(values)))):
+                node = _index(root)
+                while left_child[node]:
+                    if values[row, _index(variable[node])] > threshold[node]:
+                        node = _index(left_child[node] + 1)
+                    else:
+                        node = _index(left_child[node])
+                for own in range(_index(sums.shape[1])):
+                    sums[row, own] += shares[node, own]
+
+
+@intrinsic
+def _trailing_zeros(_: Any, bits: Any) -> Any:
+    """One instruction, for which neither Python nor NumPy has a name that Numba compiles."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(boolean, True))
+
+    return bits(bits), build
 
 
 @kernel

@@ -17,6 +17,8 @@ from host_tools.reports.texture_study import describe
 from host_tools.reports.texture_tables import group_titles
 from host_tools.texture.sources import Source
 
+_ABOVE_IN, _PANEL_IN, _BELOW_IN = 0.25, 1.9, 1.0
+
 
 def write_explanations(
     model: TextureModel, explained: Sequence[tuple[Source, Explanation]], folder: Path
@@ -55,12 +57,25 @@ def _maps(
     name: str, model: TextureModel, source: Source, explanation: Explanation, shown: list[int]
 ) -> Figure:
     titles, maps = group_titles(model.directions), explanation.maps[shown]
-    edge = maps.shape[-1] + 0.5
+    n_levels, height_in = maps.shape[-1], _ABOVE_IN + _PANEL_IN * len(titles) + _BELOW_IN
+    edge = n_levels + 0.5
     # A few cells would otherwise take the whole scale.
     reach = float(np.percentile(abs(maps), 99.8)) or 1.0
 
     def draw(canvas: Canvas) -> None:
-        panels = canvas.subplots(len(titles), 3, sharex=True, sharey=True, squeeze=False)
+        # Fixed margins, since working out a layout would nearly double the time of drawing.
+        canvas.set_layout_engine("none")
+        grid = canvas.add_gridspec(
+            len(titles),
+            3,
+            left=0.07,
+            right=0.99,
+            top=1 - _ABOVE_IN / height_in,
+            bottom=_BELOW_IN / height_in,
+            wspace=0.1,
+            hspace=0.06,
+        )
+        panels = grid.subplots(squeeze=False)
         cells: dict[str, Any] = {"extent": (0.5, edge, edge, 0.5), "interpolation": "none"}
         shares = PowerNorm(0.5, 0, explanation.matrices.max())
         for group, row in enumerate(panels):
@@ -68,18 +83,23 @@ def _maps(
             row[0].set_ylabel(titles[group])
             for axes, values in zip(row[1:], maps[:, group], strict=True):
                 pushes = axes.imshow(values, cmap=DIVERGING, vmin=-reach, vmax=reach, **cells)
+        levels = [1, n_levels // 2, n_levels]
+        for (group, column), axes in np.ndenumerate(panels):
+            axes.set_xticks(levels if group == len(panels) - 1 else [])
+            axes.set_yticks(levels if column == 0 else [])
         panels[0, 0].set_title(f"GLCM, label {source.label}" if source.label else "GLCM")
         for axes, k in zip(panels[0, 1:], shown, strict=True):
             axes.set_title(f"{model.classes[k]}: p = {explanation.probabilities[k]:.2f}")
         for axes in panels[-1]:
             axes.set_xlabel("Grey level")
-        bar: dict[str, Any] = {"location": "bottom", "pad": 0.02, "shrink": 0.8, "format": "%.2g"}
-        ticks = [0, shares.inverse(0.5), shares.inverse(1.0)]
-        canvas.colorbar(
-            pairs, ax=panels[:, 0], label="Share of pairs", ticks=ticks, aspect=14, **bar
-        )
-        ticks = [-reach, 0, reach]
-        canvas.colorbar(pushes, ax=panels[:, 1:], label="SHAP value", ticks=ticks, aspect=28, **bar)
+        for image, label, ticks, left, width in (
+            (pairs, "Share of pairs", [0, shares.inverse(0.5), shares.inverse(1.0)], 0.1, 0.23),
+            (pushes, "SHAP value", [-reach, 0, reach], 0.45, 0.47),
+        ):
+            bar = canvas.add_axes((left, 0.4 / height_in, width, 0.1 / height_in))
+            canvas.colorbar(
+                image, bar, orientation="horizontal", label=label, ticks=ticks, format="%.2g"
+            )
 
     return Figure(
         name,
@@ -87,7 +107,7 @@ def _maps(
         "the answer towards the class, and blue ones away. A blank map is a group that the model "
         "does not use.",
         draw,
-        height_in=1.0 + 1.9 * len(titles),
+        height_in=height_in,
     )
 
 

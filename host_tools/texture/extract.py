@@ -14,13 +14,14 @@ from edge.errors import ConfigError, DataError
 from edge.files import write_atomically
 from host_tools.texture.binning import Histogram, pool_edges
 from host_tools.texture.features import check_matrices, feature_columns, feature_values
-from host_tools.texture.journal import Measured, note, open_journal, read_journal
-from host_tools.texture.lesions import Failure, map_sources, read_lesion
+from host_tools.texture.journal import Entry, note, open_journal, read_journal
+from host_tools.texture.lesions import by_kind, read_lesion
 from host_tools.texture.provenance import hash_file, hash_inputs, versions, write_record
 from host_tools.texture.readers.formats import is_picture
 from host_tools.texture.settings import Settings
 from host_tools.texture.sources import Source, read_sources
 from host_tools.texture.table import format_values, is_replaceable, status, write_features
+from host_tools.texture.workers import Failure, map_sources
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Extraction:
     """What became of each lesion, in the manifest's order."""
 
     sources: list[Source]
-    outcomes: list[Measured | Failure]
+    outcomes: list[Entry | Failure]
     resumed: int
 
     @property
@@ -38,16 +39,13 @@ class Extraction:
     @property
     def n_cut(self) -> int:
         """How many lesions lost voxels to the cuts."""
-        return sum(isinstance(one, Measured) and one.kept < one.outlined for one in self.outcomes)
+        return sum(isinstance(one, Entry) and one.kept < one.outlined for one in self.outcomes)
 
     @property
     def warnings(self) -> dict[str, list[Source]]:
         """The lesions that met each kind of trouble."""
-        kinds: dict[str, list[Source]] = {}
-        for source, outcome in zip(self.sources, self.outcomes, strict=True):
-            for warning in outcome.warnings if isinstance(outcome, Measured) else ():
-                kinds.setdefault(warning.partition(":")[0], []).append(source)
-        return kinds
+        pairs = zip(self.sources, self.outcomes, strict=True)
+        return by_kind((source, one.warnings) for source, one in pairs if isinstance(one, Entry))
 
 
 @dataclass(frozen=True)
@@ -94,11 +92,13 @@ def extract(
     folders = {suffix: path for suffix, path in ((".npy", matrices), (".png", drawings)) if path}
 
     journal_path = table.with_name(f".{table.name}.resume")
-    done: dict[int, Measured | Failure] = {}
+    done: dict[int, Entry | Failure] = {}
     if earlier := read_journal(journal_path):
         for index, hashes in enumerate(each(hash_inputs, sources, "Checking")):
-            entry = not isinstance(hashes, Failure) and earlier.get(job.key(sources[index], hashes))
-            if entry and _files_match(entry, _files(folders, index, sources[index])):
+            key = "" if isinstance(hashes, Failure) else job.key(sources[index], hashes)
+            if (entry := earlier.get(key)) and _files_match(
+                entry, _files(folders, index, sources[index])
+            ):
                 done[index] = entry
     rest = {index: source for index, source in enumerate(sources) if index not in done}
 
@@ -110,11 +110,11 @@ def extract(
             if isinstance(result, Failure):
                 done[index] = result
                 continue
-            measured, contents = result
+            entry, contents = result
             for suffix, path in _files(folders, index, sources[index]).items():
                 write_atomically(path, contents[suffix])
-            note(journal, measured)
-            done[index] = measured
+            note(journal, entry)
+            done[index] = entry
 
     outcomes = [done[index] for index in range(len(sources))]
     extraction = Extraction(sources, outcomes, resumed=len(sources) - len(rest))
@@ -148,7 +148,7 @@ def _histogram(settings: Settings, source: Source) -> Histogram:
 
 def _measure(
     job: _Job, suffixes: Sequence[str], threads: int | None, source: Source
-) -> tuple[Measured, dict[str, bytes]]:
+) -> tuple[Entry, dict[str, bytes]]:
     """A lesion's values, and its files as bytes: a worker may not see the output folder."""
     hashes = hash_inputs(source)
     lesion = read_lesion(source, job.settings)
@@ -162,7 +162,7 @@ def _measure(
         from host_tools.texture.drawing import draw_lesion
 
         contents[".png"] = draw_lesion(lesion, counts, job.settings)
-    measured = Measured(
+    entry = Entry(
         key=job.key(source, hashes),
         hashes=hashes,
         files={suffix: hashlib.sha256(data).hexdigest() for suffix, data in contents.items()},
@@ -172,7 +172,7 @@ def _measure(
         warnings=warnings,
         cells=format_values(feature_values(counts, job.settings, summaries=job.summaries)),
     )
-    return measured, contents
+    return entry, contents
 
 
 def _files(folders: dict[str, Path], index: int, source: Source) -> dict[str, Path]:
@@ -182,7 +182,7 @@ def _files(folders: dict[str, Path], index: int, source: Source) -> dict[str, Pa
     return {suffix: folder / f"{stem}{suffix}" for suffix, folder in folders.items()}
 
 
-def _files_match(entry: Measured, paths: dict[str, Path]) -> bool:
+def _files_match(entry: Entry, paths: dict[str, Path]) -> bool:
     return all(
         path.is_file() and hash_file(path) == entry.files.get(suffix)
         for suffix, path in paths.items()
@@ -196,7 +196,7 @@ def _write(table: Path, extraction: Extraction, job: _Job) -> None:
     write_features(table, columns, extraction.sources, extraction.outcomes)
     lesions = [
         {"row": row, "status": status(outcome)}
-        | (outcome.hashes if isinstance(outcome, Measured) else {})
+        | (outcome.hashes if isinstance(outcome, Entry) else {})
         for row, outcome in enumerate(extraction.outcomes, 1)
     ]
     write_record(table, job.settings, job.versions, lesions)

@@ -9,7 +9,7 @@ from typing import TextIO
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class Entry:
     """One lesion's part of the table."""
 
     key: str
@@ -22,15 +22,15 @@ class Measured:
     volume_mm3: float
     warnings: list[str]
     cells: str
-    """Its values as CSV. Spelling them takes a fifth of the time, so the workers do it."""
+    """Its values as CSV."""
 
 
-def read_journal(path: Path) -> dict[str, Measured]:
+def read_journal(path: Path) -> dict[str, Entry]:
     """Entries by their key. A line that an interruption cut short is left out."""
     entries = {}
     for line in path.read_bytes().splitlines() if path.is_file() else []:
         with suppress(ValueError, TypeError):
-            entry = Measured(**json.loads(line))
+            entry = Entry(**json.loads(line))
             entries[entry.key] = entry
     return entries
 
@@ -43,5 +43,5 @@ def open_journal(path: Path) -> Iterator[TextIO]:
         yield journal
 
 
-def note(journal: TextIO, entry: Measured) -> None:
+def note(journal: TextIO, entry: Entry) -> None:
     journal.write(json.dumps(vars(entry)) + "\n")

@@ -1,6 +1,7 @@
 """How the inner loops are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,13 +15,13 @@ _OLDEST_TRIED, _NEWEST_TRIED = (0, 61), (0, 68)
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the machine code on disk, and run without the GIL."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        compiled: Any = jit(cache=True)
+    except RuntimeError:  # Neither the install nor the home folder is writable.
+        return cast(F, jit())
     if compiled is function:  # NUMBA_DISABLE_JIT is set.
         return function
-    try:
-        compiled.enable_caching()
-    except RuntimeError:  # Neither the install nor the home folder is writable.
-        return cast(F, compiled)
     if _OLDEST_TRIED <= numba.version_info.short <= _NEWEST_TRIED:
         _load_without_compiler(compiled._cache)
     return cast(F, compiled)

@@ -1,29 +1,23 @@
 """Lesions in memory: the voxels of a region, and the matrices and measures that follow."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.errors import DataError
-from host_tools.parallel import parallel_map
 from host_tools.texture.binning import Histogram, pool_edges, to_levels
 from host_tools.texture.formulas import measures
 from host_tools.texture.matrices import glcm
 from host_tools.texture.names import Direction, directions
-from host_tools.texture.readers.formats import files_of, is_picture
-from host_tools.texture.regions import read_region, slabs
+from host_tools.texture.readers.volume import slabs
+from host_tools.texture.regions import read_region
 from host_tools.texture.settings import Binning, Settings
 from host_tools.texture.sources import Source, read_sources
-
-R = TypeVar("R")
-
-_BRIEF_S = 1.5  # Shorter work is done before new processes could earn back their start.
+from host_tools.texture.workers import Failure, map_sources
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +59,7 @@ class Lesion:
         n_levels, reach = settings.binning.n_levels, max(settings.distances)
         count = partial(glcm, n_levels=n_levels, distances=settings.distances, threads=threads)
         counts = np.zeros((len(self.directions(settings)), n_levels, n_levels), np.int64)
-        for part in slabs(self.mask):
+        for part in slabs(self.mask.shape):
             # With the slices that its pairs reach into, less the pairs that start in those.
             levels = self.levels(settings, slice(part.start, part.stop + reach))
             counts += count(levels)
@@ -78,17 +72,8 @@ class Lesion:
         return measures(self.matrices(settings))
 
     def _values(self) -> Iterator[NDArray[Any]]:
-        parts = (self.voxels[part][self.mask[part]] for part in slabs(self.mask))
+        parts = (self.voxels[part][self.mask[part]] for part in slabs(self.mask.shape))
         return (values for values in parts if values.size)
-
-
-@dataclass(frozen=True)
-class Failure:
-    source: Source
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.source.place}: {self.reason}"
 
 
 def read_lesion(source: Source, settings: Settings) -> Lesion:
@@ -123,59 +108,10 @@ def fit_binning(binning: Binning, lesions: Iterable[Lesion]) -> Binning:
     return pool_edges(binning, (lesion.histogram for lesion in lesions))
 
 
-def map_sources(
-    function: Callable[[Source], R],
-    sources: Sequence[Source],
-    description: str,
-    jobs: int | None,
-    scheduler: str | None,
-    *,
-    slow: bool = False,
-) -> Iterator[R | Failure]:
-    """Apply `function` to each source in parallel. One that fails does not stop the others.
-
-    `slow` says that the function takes much longer than reading and measuring a lesion.
-    """
-    if scheduler:  # Its workers have other working folders.
-        sources = [source.absolute() for source in sources]
-    brief = not slow and sum(map(_expected_s, sources)) < _BRIEF_S
-    # Decoding a picture releases the GIL. ITK's readers are not known to be safe in threads.
-    threads = brief and all(is_picture(source.image) for source in sources)
-    return parallel_map(
-        partial(_attempt, function),
-        sources,
-        description,
-        jobs=1 if brief and not threads else jobs,
-        scheduler=scheduler,
-        threads=threads,
-        if_fatal=_crashed,
-    )
-
-
-def _expected_s(source: Source) -> float:
-    """Roughly how long a lesion takes: a millisecond, and another for each 100 kB of its image."""
-    try:
-        if source.image.is_dir():  # Damaged JPEG in a series can crash ITK, so it needs a worker.
-            return math.inf
-        return 0.001 + sum(file.stat().st_size for file in files_of(source.image)) / 100e6
-    except (DataError, OSError):  # Reading it will fail at once, and say why.
-        return 0.0
-
-
-def _crashed(source: Source) -> Failure:
-    return Failure(
-        source,
-        f"{source.name}: ended the process that read it. Its files are damaged, or too large for "
-        "the memory. Export them again, or crop them.",
-    )
-
-
-def _attempt(function: Callable[[Source], R], source: Source) -> R | Failure:
-    try:
-        return function(source)
-    except DataError as error:
-        return Failure(source, str(error))
-    except OSError as error:
-        return Failure(source, f"{error.filename or source.image}: {error.strerror or error}.")
-    except MemoryError:
-        return Failure(source, f"{source.name}: does not fit in memory. Crop it, or lower --jobs.")
+def by_kind(warnings: Iterable[tuple[Source, Iterable[str]]]) -> dict[str, list[Source]]:
+    """The lesions that met each kind of trouble, from each lesion's warnings."""
+    kinds: dict[str, list[Source]] = {}
+    for source, own in warnings:
+        for warning in own:
+            kinds.setdefault(warning.partition(":")[0], []).append(source)
+    return kinds

@@ -1,6 +1,7 @@
 """The directions, the measures, and the names of the columns that they make."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 Direction = tuple[int, ...]
@@ -45,8 +46,7 @@ def directions(ndim: int = 3, distances: Sequence[int] = (1,)) -> list[Direction
 
     Of two opposite steps, the one whose first non-zero part is positive stands for both.
     """
-    steps = [step for step in product((-1, 0, 1), repeat=ndim) if step > (0,) * ndim]
-    steps.sort(key=_squared_length)
+    steps = _unit_steps(ndim)
     return [tuple(distance * part for part in step) for distance in distances for step in steps]
 
 
@@ -68,6 +68,12 @@ def direction_groups(steps: Sequence[Direction]) -> list[list[int]]:
 def column_names(steps: Sequence[Direction]) -> list[str]:
     """The name of each value of `measures(counts).ravel()`."""
     return [f"{measure}_{direction_name(step)}" for step in steps for measure in MEASURES]
+
+
+@cache
+def _unit_steps(ndim: int) -> tuple[Direction, ...]:
+    steps = (step for step in product((-1, 0, 1), repeat=ndim) if step > (0,) * ndim)
+    return tuple(sorted(steps, key=_squared_length))
 
 
 def _squared_length(step: Direction) -> int:

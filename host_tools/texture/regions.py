@@ -1,7 +1,6 @@
 """From a lesion's files to the voxels that count."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,7 @@ from edge.errors import DataError
 from host_tools.texture.grid import Outline, patient_order, turned
 from host_tools.texture.readers.formats import is_picture, open_volume
 from host_tools.texture.readers.masks import read_outline
-from host_tools.texture.readers.volume import SLAB_VOXELS
+from host_tools.texture.readers.volume import slabs
 from host_tools.texture.settings import AIR_HU, Settings
 from host_tools.texture.sources import Source
 
@@ -32,12 +31,6 @@ class Region:
     warnings: list[str] = field(default_factory=list)
     outlined: int = 0
     """How many voxels the mask had before the cuts."""
-
-
-def slabs(array: NDArray[Any]) -> Iterator[slice]:
-    """Runs of slices so small that working on one at a time takes little memory."""
-    step = max(1, SLAB_VOXELS // array[0].size)
-    return (slice(start, start + step) for start in range(0, len(array), step))
 
 
 def check_files(source: Source) -> None:
@@ -142,7 +135,7 @@ def _check_air_cut(source: Source, region: Region, extremes: tuple[float, float]
         return
     dropped = deep = 0
     depths: set[float] = set()
-    for part in slabs(region.mask):
+    for part in slabs(region.mask.shape):
         values = region.voxels[part][region.mask[part]]
         dropped += int(np.count_nonzero(values < AIR_HU))
         values = values[values < _BELOW_ANY_AIR_HU]
@@ -164,7 +157,7 @@ def _cut(region: Region, low: float | None, high: float | None, sigmas: float | 
     """Take unknown and out-of-range voxels out of the mask, and say which cuts were made."""
     voxels, mask, cuts = region.voxels, region.mask, []
     if voxels.dtype.kind == "f":
-        for part in slabs(mask):
+        for part in slabs(mask.shape):
             mask[part] &= np.isfinite(voxels[part])
         if unknown := region.outlined - np.count_nonzero(mask):
             region.warnings.append(f"NaN or infinite voxels were dropped: {unknown}")
@@ -173,8 +166,8 @@ def _cut(region: Region, low: float | None, high: float | None, sigmas: float | 
     cuts += [f"below {low:g} HU"] if low is not None else []
     cuts += [f"above {high:g} HU"] if high is not None else []
     if sigmas and (count := np.count_nonzero(mask)):
-        mean = sum(voxels[p][mask[p]].sum(dtype=np.float64) for p in slabs(mask)) / count
-        squares = sum(np.square(voxels[p][mask[p]] - mean).sum() for p in slabs(mask))
+        mean = sum(voxels[p][mask[p]].sum(dtype=np.float64) for p in slabs(mask.shape)) / count
+        squares = sum(np.square(voxels[p][mask[p]] - mean).sum() for p in slabs(mask.shape))
         reach = sigmas * math.sqrt(squares / count)
         _keep_between(voxels, mask, mean - reach, mean + reach)
         cuts.append(f"beyond {sigmas:g} σ")
@@ -184,7 +177,7 @@ def _cut(region: Region, low: float | None, high: float | None, sigmas: float | 
 def _keep_between(
     voxels: NDArray[Any], mask: NDArray[np.bool_], low: float | None, high: float | None
 ) -> None:
-    for part in slabs(mask):
+    for part in slabs(mask.shape):
         if low is not None:
             mask[part] &= voxels[part] >= low
         if high is not None:

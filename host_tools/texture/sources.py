@@ -1,13 +1,14 @@
 """What a texture manifest or a tactile dataset lists."""
 
 import os
+import posixpath
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.errors import DataError
 from edge.tables import Table, read_table
-from host_tools.texture.readers.formats import is_dicom, is_picture
+from host_tools.texture.readers.formats import is_picture, is_volume_file
 
 _MASK_TITLES = ("mask", "segmentation", "roi_path", "roi_file", "rtstruct")
 _PATIENT_TITLE = re.compile(r"(patient|subject|case|participant)[ _-]?(id|name|no|number)?|pid|mrn")
@@ -36,6 +37,10 @@ class Source:
     def is_found(self) -> bool:
         return "image" not in self.blanks and self.image.exists()
 
+    @property
+    def names_patient(self) -> bool:
+        return self.patient != _own_patient(self.name)
+
     def absolute(self) -> "Source":
         return replace(
             self,
@@ -53,7 +58,7 @@ def read_sources(path: Path, *, for_splitting: bool = True) -> list[Source]:
     """
     if (path / "manifest.csv").is_file():
         path /= "manifest.csv"
-    if not is_dicom(path):
+    if is_volume_file(path):
         raise DataError(f"{path}: is a volume. List it in a CSV with the columns image and mask.")
     if path.is_dir() or is_picture(path):
         sources = _read_dataset(path)
@@ -99,7 +104,7 @@ def _read_manifest(table: Table) -> list[Source]:
             mask=table.file(row, "mask") if row["mask"] else None,
             segment=row["segment"],
             label=label,
-            patient=name or row["image"].replace("\\", "/"),
+            patient=name or _own_patient(row["image"]),
             reference=table.file(row, "reference") if row["reference"] else None,
             place=table.place(row),
             simulated=row["simulated"].casefold() in ("true", "yes", "1"),
@@ -110,6 +115,11 @@ def _read_manifest(table: Table) -> list[Source]:
             table.rows, table.names("label"), table.names(patient), strict=True
         )
     ]
+
+
+def _own_patient(image: str) -> str:
+    """Where no patient is named each image is one, however its rows spell its path."""
+    return posixpath.normpath(image.replace("\\", "/")) if image else ""
 
 
 def _check_patient_title(table: Table) -> None:
@@ -131,7 +141,7 @@ def _lists_masks(table: Table, column: str) -> bool:
     if row[column] in ("", row["image"]):
         return False
     file = table.file(row, column)
-    volume = not is_dicom(file) or file.suffix.lower() == ".dcm"
+    volume = is_volume_file(file) or file.suffix.lower() == ".dcm"
     return (volume or (column == "label" and is_picture(file))) and file.is_file()
 
 

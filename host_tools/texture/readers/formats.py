@@ -11,16 +11,16 @@ _ITK = (".nrrd", ".nhdr", ".mha", ".mhd")
 
 
 def is_picture(path: Path) -> bool:
-    if not is_dicom(path) or path.suffix == ".csv":  # Spares the import of OpenCV.
+    if is_volume_file(path) or path.suffix in ("", ".csv"):  # Spares the import of OpenCV.
         return False
     from edge.images import is_image
 
     return is_image(path)
 
 
-def is_dicom(path: Path) -> bool:
-    """DICOM has no suffix of its own, so it is whatever no other volume format claims."""
-    return not path.name.lower().endswith(_NIFTI + _ITK)
+def is_volume_file(path: Path) -> bool:
+    """NIfTI, NRRD or MetaImage. DICOM has no suffix of its own, so it is any other volume."""
+    return path.name.lower().endswith(_NIFTI + _ITK)
 
 
 def open_volume(path: Path) -> Volume:

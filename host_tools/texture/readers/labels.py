@@ -9,23 +9,22 @@ from numpy.typing import NDArray
 
 from host_tools.texture.grid import Outline, bounding_box
 from host_tools.texture.readers.segments import choice_error
-from host_tools.texture.readers.volume import SLAB_VOXELS
+from host_tools.texture.readers.volume import slabs
 
 _VALUES_KEPT = 1000
 _EXACT_ABOVE = 10_000  # Or the tolerance would soon take in the next whole number.
 
 
 def find_region(
-    slabs: Iterable[NDArray[Any]], value: float | None
+    runs: Iterable[NDArray[Any]], value: float | None
 ) -> tuple[Outline | None, list[float]]:
     """Where a mask holds `value`, or anything but 0 and NaN, and all such values that it has."""
     pieces: list[tuple[tuple[int, ...], tuple[int, ...], NDArray[np.uint8]]] = []
     values: set[float] = set()
     done = 0
-    for run in slabs:
-        step = max(1, SLAB_VOXELS // run[0].size)
-        for first in range(0, len(run), step):
-            slab = run[first : first + step]
+    for run in runs:
+        for part in slabs(run.shape):
+            slab = run[part]
             marked = slab != 0
             if slab.dtype.kind == "f":
                 marked &= ~np.isnan(slab)
@@ -37,7 +36,7 @@ def find_region(
                 inexact = slab.dtype.kind == "f" and not abs(value) > _EXACT_ABOVE
                 marked &= np.isclose(slab, value, 1e-5, 0) if inexact else slab == value
             if box := bounding_box(marked):
-                start = (done + first + box[0].start, box[1].start, box[2].start)
+                start = (done + part.start + box[0].start, box[1].start, box[2].start)
                 # As bits, because the whole mask may still be in memory.
                 pieces.append((start, marked[box].shape, np.packbits(marked[box])))
         done += len(run)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edge.errors import DataError
 from host_tools.texture.grid import Grid, Outline, align, same_grid
-from host_tools.texture.readers.formats import is_dicom, is_picture, open_volume
+from host_tools.texture.readers.formats import is_picture, is_volume_file, open_volume
 from host_tools.texture.readers.labels import check_values, find_region
 from host_tools.texture.readers.segments import choose_segment, number
 from host_tools.texture.readers.volume import Segment, Volume
@@ -17,7 +17,7 @@ def read_outline(path: Path, wanted: str, image: Volume, *, resample: bool) -> O
     """The segment `wanted` of a label volume, an RTSTRUCT or a DICOM SEG."""
     if is_picture(path):
         raise DataError(f"{path}: a picture cannot be the mask of a volume. Give a 3D mask.")
-    if is_dicom(path):
+    if not is_volume_file(path):
         from host_tools.texture.readers.dicom_masks import read_dicom_mask
 
         region, grid = read_dicom_mask(path, wanted, image)

@@ -21,11 +21,11 @@ from numpy.typing import NDArray
 from edge.errors import DataError
 from host_tools.texture.grid import Grid
 from host_tools.texture.readers.volume import (
-    SLAB_VOXELS,
     InflateError,
     Volume,
     check_size,
     rescaled,
+    slabs,
 )
 
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and micrometres.
@@ -47,8 +47,8 @@ def open_nifti(path: Path) -> Volume:
     check_size(path, sides, dtype.itemsize)
     if dtype.kind not in "iuf":
         raise DataError(f"{path}: holds colours or complex numbers. Save one number a voxel.")
-    slabs = partial(_slabs, path, grid.shape, dtype, max(offset, kind.single_vox_offset), scale)
-    return Volume(path, grid, slabs, math.prod(sides[3:]), qform=partial(_second_grid, header))
+    read = partial(_slabs, path, grid.shape, dtype, max(offset, kind.single_vox_offset), scale)
+    return Volume(path, grid, read, math.prod(sides[3:]), qform=partial(_second_grid, header))
 
 
 def _affine(header: Any) -> Any:
@@ -83,11 +83,10 @@ def _slabs(
     stop: int,
 ) -> Iterator[NDArray[Any]]:
     area = shape[1] * shape[2]
-    step = max(1, SLAB_VOXELS // area)
     with _opened(path) as file:
         file.seek(offset + (layer * shape[0] + start) * area * dtype.itemsize)
-        for first in range(start, stop, step):
-            size = min(step, stop - first) * area * dtype.itemsize
+        for part in slabs((stop - start, *shape[1:])):
+            size = (part.stop - part.start) * area * dtype.itemsize
             data = file.read(size)
             if len(data) < size:
                 raise EOFError("it ends before its last voxel")

@@ -14,7 +14,7 @@ from edge.errors import DataError
 from host_tools.texture.grid import Box, Grid
 
 MAX_VOXELS = 2**31
-SLAB_VOXELS = 2**21
+_SLAB_VOXELS = 2**21
 _BEST_COMPRESSION = 1100  # Deflate cannot pass 1032 to 1.
 
 InflateError = cast(type[Exception], isal_zlib.error)  # Its stub declares an instance.
@@ -78,6 +78,12 @@ class Volume:
             done += len(part)
         assert voxels is not None
         return voxels, (low, high)
+
+
+def slabs(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Runs of an array's slices, so small that working on one at a time takes little memory."""
+    step = max(1, _SLAB_VOXELS // math.prod(shape[1:]))
+    return (slice(start, min(start + step, shape[0])) for start in range(0, shape[0], step))
 
 
 def rescaled(stored: NDArray[Any], slope: float, intercept: float) -> NDArray[Any]:

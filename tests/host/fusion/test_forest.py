@@ -55,3 +55,23 @@ def test_lesions_that_cannot_be_told_apart_get_the_share_of_their_class():
 def test_arrays_that_would_derail_the_kernel_are_refused(values, labels):
     with pytest.raises(ValueError):
         gini_importances(np.array(values), np.array(labels), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("roots", lambda old: old - 1),
+        ("roots", lambda old: old + 10**6),
+        ("variable", lambda old: old + 364),
+        ("variable", lambda old: old.astype(float)),
+        ("threshold", lambda old: old[:-1]),
+        ("left_child", lambda old: np.where(old, len(old) - 1, 0)),
+        ("left_child", np.ones_like),
+    ],
+)
+def test_a_saved_forest_that_would_derail_the_kernel_is_refused(name, change):
+    data = noise(n=8)
+    parts = dict(Forest.fit(data.inputs, data.labels, 2, np.random.default_rng(0)))
+    Forest(**parts)
+    with pytest.raises(ValueError, match=r"forest|tree"):
+        Forest(**parts | {name: change(parts[name])})

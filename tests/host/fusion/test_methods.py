@@ -8,10 +8,11 @@ from sklearn.svm import SVC
 from host_tools.calibration import Predictions, score, softmax
 from host_tools.fusion.catalogue import FAST
 from host_tools.fusion.choice import choose, shares
+from host_tools.fusion.dgufs import Dgufs
 from host_tools.fusion.hierarchy import Selection, integrate, integrate_whole
 from host_tools.fusion.inputs import Inputs, Variables, klt
 from host_tools.fusion.methods import Learner
-from host_tools.fusion.rivals import dgufs, rfe_ranking
+from host_tools.fusion.rivals import rfe_ranking
 from host_tools.fusion.scores import auc
 from host_tools.fusion.svm import signs_of
 from tests.support.cohorts import PLANTED, noise
@@ -90,7 +91,16 @@ def test_dgufs_takes_the_variables_that_carry_the_clusters_and_not_the_smallest(
     values[:30, 40:50] += 3
     values = (values - values.mean(axis=0)) / values.std(axis=0)
     values[:, :10] *= 0.5
-    assert dgufs(values, 10, 2).tolist() == list(range(40, 50))
+    assert Dgufs(values, 2).columns(10).tolist() == list(range(40, 50))
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_dgufs_chooses_alike_with_either_solver(n_classes, monkeypatch):
+    values = noise(n=300, shift=2, n_classes=n_classes).inputs.measures.reshape(300, -1)
+    dgufs = Dgufs(values - values.mean(axis=0), n_classes)
+    iterative = dgufs.columns(20)
+    monkeypatch.setattr("host_tools.fusion.dgufs._MAX_DENSE_ROWS", 300)
+    np.testing.assert_array_equal(iterative, dgufs.columns(20))
 
 
 def test_the_choice_drops_clear_losers_and_averages_the_leaders():

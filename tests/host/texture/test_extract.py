@@ -271,3 +271,17 @@ def test_patients_under_another_title_are_not_split(manifest, title):
     assert len(read_sources(manifest, for_splitting=False)) == 2
     with pytest.raises(DataError, match="Rename it to 'patient'"):
         read_sources(manifest)
+
+
+def test_an_image_is_one_unnamed_patient_however_its_path_is_spelt(manifest, table):
+    spellings = ("0.nii.gz", "./0.nii.gz", ".\\0.nii.gz")
+    manifest.write_text("image,mask\n" + "".join(f"{each},mask.nii.gz\n" for each in spellings))
+    assert len({source.patient for source in read_sources(manifest)}) == 1
+    extract(manifest, table, Settings())
+    assert [row["patient"] for row in rows_of(table)] == [""] * 3
+
+
+def test_saved_settings_refuse_an_option_beside_them(manifest, table):
+    options = ("--settings", "earlier.json", "--levels", 32)
+    done = palpa("texture", "extract", manifest, "-o", table, *options, status=2)
+    assert "--settings replaces" in done.stderr

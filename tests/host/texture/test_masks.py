@@ -195,8 +195,7 @@ def test_large_files_are_read_and_counted_in_slabs_with_the_same_result(
     mask = save(tmp_path / "mask.nii.gz", blob())
     options = {"distances": (1, 3), "outlier_sigmas": 1.5}
     whole = lesion(image, mask, **options).matrices(Settings(**options))
-    for module in ("regions", "readers.labels", "readers.nifti"):
-        monkeypatch.setattr(f"host_tools.texture.{module}.SLAB_VOXELS", 150)
+    monkeypatch.setattr("host_tools.texture.readers.volume._SLAB_VOXELS", 150)
     np.testing.assert_array_equal(
         lesion(image, mask, **options).matrices(Settings(**options)), whole
     )

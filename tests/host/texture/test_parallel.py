@@ -9,7 +9,7 @@ from distributed import Client
 from edge.errors import ConfigError, PalpaError
 from host_tools import parallel
 from host_tools.parallel import parallel_map
-from host_tools.texture import lesions
+from host_tools.texture import workers
 from host_tools.texture.extract import extract
 from host_tools.texture.settings import Settings
 from tests.support.broker import free_port
@@ -54,7 +54,7 @@ def test_a_cluster_gives_the_local_table_even_if_a_worker_is_killed(cluster, tmp
 def test_processes_give_the_same_table(tmp_path, monkeypatch):
     manifest = save_cohort(tmp_path, 6)
     extract(manifest, tmp_path / "serial.csv", Settings(), jobs=1)
-    monkeypatch.setattr(lesions, "_BRIEF_S", 0)
+    monkeypatch.setattr(workers, "_BRIEF_S", 0)
     extract(manifest, tmp_path / "joblib.csv", Settings(), jobs=2)
     assert (tmp_path / "joblib.csv").read_bytes() == (tmp_path / "serial.csv").read_bytes()
 

@@ -1,5 +1,6 @@
 """Progress of long work, on standard error so that `--json` output stays clean."""
 
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -12,4 +13,14 @@ T = TypeVar("T")
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items` under a bar that appears once the work has taken a moment."""
     interval_s = 0.2 if sys.stderr.isatty() else 10.0
-    yield from tqdm(items, description, total, mininterval=interval_s, delay=max(1.0, interval_s))
+    # Left to itself, tqdm shows nothing on a terminal of unknown size, such as a serial console.
+    columns, lines = shutil.get_terminal_size()
+    yield from tqdm(
+        items,
+        description,
+        total,
+        ncols=columns - 1,
+        nrows=lines,
+        mininterval=interval_s,
+        delay=max(1.0, interval_s),
+    )

@@ -228,9 +228,19 @@ def _amend(
     from edge.store.amendments import Entry
     from host_tools.viewer.terminal import entry_line, plan_line, say
 
-    chosen = int(press) if press and press.isdecimal() else press
+    chosen = None if press is None else _number_or_id(press)
     with reach(*where) as (link, name):
         reply = link.obey(name, action, press=chosen, **arguments)
     say(entry_line(Entry.model_validate(reply["entry"])))
     if reply["plan"]:
         say(plan_line(PlanStatus.model_validate(reply["plan"])))
+
+
+def _number_or_id(press: str) -> int | str:
+    from edge.store.record import is_press_id
+
+    if is_press_id(press):
+        return press
+    if not (number := press.removeprefix("#")).isdecimal():
+        raise typer.BadParameter(f"{press!r} is not a press. Give its number, as in 17.")
+    return int(number)

@@ -48,7 +48,9 @@ class Watch:
             result = Result.decode(payload)
             yield from self._catch_up(bench, result.sequence - 1)
             yield from self._once(bench, result)
-            self._said.pop(f"{bench}/plan", None)
+            # After a retake the next step is the same one, and is worth saying again.
+            if result.step:
+                self._said.pop(f"{bench}/plan", None)
         elif kind == "status" and payload:
             status = Status.decode(payload)
             yield from self._news(bench, condition_line(status))

@@ -22,7 +22,7 @@ from tests.support.broker import free_port
 from tests.support.daemon import Daemon
 from tests.support.lab_broker import LabBroker
 from tests.support.programs import BIN, ROOT, palpa, wait_for
-from tests.support.scripted_bench import ScriptedBench, make_result
+from tests.support.scripted_bench import ScriptedBench, make_result, steps
 
 # Tests that run in the background inherit an ignored SIGINT.
 AS_IN_A_TERMINAL = {
@@ -87,6 +87,24 @@ def test_send_prints_the_reply_and_fails_with_the_bench(bench):
 def test_send_takes_numbers_as_typed_and_forgets_only_on_null(bench, typed, sent):
     palpa("send", "teach", f"mm={typed}")
     assert bench.commands[0].arguments == {"mm": sent}
+
+
+def test_a_press_is_named_as_the_terminal_shows_it(bench):
+    result = bench.press()
+    assert "Press 1: voided" in palpa("void", "#1", "--reason", "dust").stdout
+    assert "restored" in palpa("void", result.press_id, "--undo", "--reason", "clean").stdout
+    assert "Give its number" in palpa("retake", "last", status=2).stderr
+
+
+def test_watch_tells_once_that_a_plan_is_done(bench):
+    bench.do("plan", name="day", steps=steps("A"))
+    bench.press()
+    watch = Watch(bench.config.mqtt, None)
+    with watch.link:
+        events = iter(watch)
+        next(event for event in events if "Nothing is left" in str(event))
+        results = [bench.press(), bench.press()]
+        assert [next(events), next(events)] == results
 
 
 def test_ctrl_c_ends_a_shells_loop_of_presses(bench):

@@ -39,8 +39,9 @@ def write_calibration_report(check: Check, source: str, folder: Path) -> Path:
             classes_section(check.classes, "", {"": scaling.final}),
         ],
     )
+    page = write_report(report, folder)
     write_metrics(check.metrics(), folder)
-    return write_report(report, folder)
+    return page
 
 
 def headlines(scaling: Scaling) -> list[Headline]:

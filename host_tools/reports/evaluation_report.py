@@ -38,9 +38,10 @@ def write_evaluation_report(
             Section("Mistakes", [_mistakes(evaluation, dataset)]),
         ],
     )
+    page = write_report(report, folder)
     shared.write_predictions("", trials, dataset, folder)
     write_metrics(evaluation.metrics(), folder)
-    return write_report(report, folder)
+    return page
 
 
 def summary(evaluation: Evaluation) -> str:
@@ -108,7 +109,8 @@ def _quantization(evaluation: Evaluation) -> list[Block]:
     columns = [Column("Body"), Column("Accuracy", PERCENT), Column("ECE")]
     caption = (
         "From the model's card: a linear probe on each body, cross-validated on the training data "
-        "in groups A and D. It is simpler than the model's head, so only the difference matters."
+        "in test groups A and D. It is simpler than the model's head, so only the difference "
+        "matters."
     )
     return [
         "The file holds only the int8 network. To compare the two on this dataset, with intervals, "

@@ -22,9 +22,8 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 SEQUENTIAL = "Blues"
 DIVERGING = "RdBu_r"
 
-# The text width of a two-column journal page, and one of its columns.
+# The text width of a two-column journal page.
 PAGE_WIDTH_IN = 7.0
-COLUMN_WIDTH_IN = 3.4
 
 _STYLE: dict[str, Any] = {
     "font.size": 8,

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -68,20 +68,29 @@ class Report:
 
 def write_report(report: Report, folder: Path) -> Path:
     """Write `tables/`, `figures/` and, last, `report.html`, whose path is returned."""
+    # Drawing takes seconds, and a Ctrl-C during it must leave an earlier report whole.
+    files = dict(_linked_files(report))
+    files["report.html"] = _page(report, files)
     _remove_linked_files(folder / "report.html")
-    svgs = {}
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+    return folder / "report.html"
+
+
+def _linked_files(report: Report) -> Iterator[tuple[str, bytes | str]]:
     for section in report.sections:
         for block in section.blocks:
             if isinstance(block, Table):
-                write_atomically(folder / "tables" / f"{block.name}.csv", block.to_csv())
-                write_atomically(folder / "tables" / f"{block.name}.tex", block.to_latex())
+                yield f"tables/{block.name}.csv", block.to_csv()
+                yield f"tables/{block.name}.tex", block.to_latex()
             elif isinstance(block, Figure):
-                files = block.render()
-                svgs[block.name] = files["svg"]
+                for suffix, data in block.render().items():
+                    yield f"figures/{block.name}.{suffix}", data
                 if block.data:
-                    files["csv"] = block.data.to_csv().encode()
-                for suffix, data in files.items():
-                    write_atomically(folder / "figures" / f"{block.name}.{suffix}", data)
+                    yield f"figures/{block.name}.csv", block.data.to_csv()
+
+
+def _page(report: Report, files: Mapping[str, bytes | str]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -92,11 +101,9 @@ def write_report(report: Report, folder: Path) -> Path:
     )
     templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
     templates.filters["kind"] = lambda block: type(block).__name__
-    page = templates.get_template("report.html").render(
-        report=report, svgs=svgs, version=version("palpa")
+    return templates.get_template("report.html").render(
+        report=report, files=files, version=version("palpa")
     )
-    write_atomically(folder / "report.html", page)
-    return folder / "report.html"
 
 
 def _remove_linked_files(page: Path) -> None:

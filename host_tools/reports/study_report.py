@@ -44,9 +44,10 @@ def write_study_report(study: Study, dataset: Path, folder: Path) -> Path:
             Section("Leakage", study.findings.lines()),
         ],
     )
+    page = write_report(report, folder)
     shared.write_predictions(KEY, study.trials, dataset, folder)
     write_metrics(study.metrics(), folder)
-    return write_report(report, folder)
+    return page
 
 
 def summary(study: Study) -> str:
@@ -107,7 +108,7 @@ def _cross_validation_table(study: Study) -> Table:
     caption = (
         "Stratified cross-validation within the training data"
         f"{' of the first split' if study.n_splits > 1 else ''}, after scaling. The temperature "
-        "and thresholds were fitted on these answers, which span groups A to D, so the ECE here "
-        "is a little optimistic."
+        "and thresholds were fitted on these answers, which span test groups A to D, so the ECE "
+        "here is a little optimistic."
     )
     return Table("cross_validation", caption, columns, rows)

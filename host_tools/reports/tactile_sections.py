@@ -30,7 +30,7 @@ from host_tools.tactile.scoring import VERDICTS, Trial
 Trials = Mapping[str, Trial]
 
 _FEW_GROUPS = 20
-TEST_GROUPS_MEANING = (
+_TEST_GROUPS_MEANING = (
     f"A is each frame as recorded. B adds blur (σ from 1 to {MAX_TEST_BLUR:g} pixels of a frame "
     f"{PAPER_WIDTH} wide), C adds noise (σ from 1 to {MAX_TEST_NOISE:g} levels), and D adds both."
 )
@@ -119,7 +119,7 @@ def shared_sections(key: str, trials: Trials, coverage: float) -> list[Section]:
     sections = [Section("Calibration", calibration), Section("Classes", classes)]
     if first.by_test_group:
         blocks: list[Block] = [
-            TEST_GROUPS_MEANING,
+            _TEST_GROUPS_MEANING,
             _test_groups_table(key, trials),
             sweep_figure(key, trials),
         ]

@@ -71,6 +71,17 @@ def test_a_new_report_removes_the_old_ones_files_and_no_others(tmp_path):
     assert sorted(path.name for path in contents(tmp_path)) == ["mine.svg", "report.html"]
 
 
+def test_ctrl_c_while_drawing_leaves_the_earlier_report_whole(tmp_path):
+    def interrupt(_canvas):
+        raise KeyboardInterrupt
+
+    write_report(REPORT, tmp_path)
+    earlier = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        write_report(Report("", "", {}, [Section("", [Figure("new", "", interrupt)])]), tmp_path)
+    assert contents(tmp_path) == earlier
+
+
 def test_a_folder_belongs_to_one_command(tmp_path):
     claim_folder(tmp_path, "evaluate")
     (tmp_path / "metrics.json").write_text("{}")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from edge.daemon.arguments import PlannedPress, StartPlan
 from edge.errors import DataError
-from edge.simulation.phantom import MODULUS_MPA, paper_presses
 from edge.store.plans import MAX_DETAILS, MAX_STEPS
 from edge.tables import Row, Table, read_table
 
@@ -21,6 +20,9 @@ def load_plan(source: str) -> StartPlan:
 
 def paper_plan() -> StartPlan:
     """The paper's 240 presses. The classes take turns, so that wear says nothing of the class."""
+    # The simulator loads OpenCV, which a plan from a file has no need to wait for.
+    from edge.simulation.phantom import MODULUS_MPA, paper_presses
+
     materials = list(MODULUS_MPA)
     presses = sorted(
         paper_presses(),

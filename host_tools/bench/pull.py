@@ -60,9 +60,10 @@ class Pull:
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
             lacking = list(filter(None, map(self._compare, presses)))
+            known = set(self._copy.press_ids())
             copied = chain.from_iterable(pool.map(self._copy_presses, _bundles(lacking)))
-            for press, outcome in track(copied, "Copying", len(lacking)):
-                outcome.append(press)
+            for name in track(copied, "Copying", len(lacking)):
+                (self._pulled.amended if name in known else self._pulled.copied).append(name)
             if free:
                 self._free(presses, pool)
         finally:
@@ -104,8 +105,8 @@ class Pull:
             return Listing(name=press.name, files=lacking)
         return None
 
-    def _copy_presses(self, presses: Sequence[Listing]) -> list[tuple[str, list[str]]]:
-        """Each press that was copied, with the list in which it belongs."""
+    def _copy_presses(self, presses: Sequence[Listing]) -> list[str]:
+        """The ids of those that could be read."""
         try:
             files = self._fetch([(press.name, name) for press in presses for name in press.files])
         except Refused as error:
@@ -114,19 +115,20 @@ class Pull:
                 return [each for press in presses for each in self._copy_presses([press])]
             self._pulled.unreadable[presses[0].name] = str(error)
             return []
-        return [(press.name, self._write(press, files)) for press in presses]
+        for press in presses:
+            self._write(press, files)
+        return [press.name for press in presses]
 
-    def _write(self, press: Listing, files: Iterator[bytes]) -> list[str]:
+    def _write(self, press: Listing, files: Iterator[bytes]) -> None:
         folder = self._copy.presses / press.name
         if folder.exists():
             for name in press.files:
                 write_atomically(folder / name, next(files), durable=True)
-            return self._pulled.amended
+            return
         with new_folder(folder) as partial:
             for name in press.files:
                 (partial / name).write_bytes(next(files))
             _sync_all(partial, press)
-        return self._pulled.copied
 
     def _fetch(self, files: Sequence[tuple[str, str]]) -> Iterator[bytes]:
         """The contents of each file, once all have arrived and been checked."""

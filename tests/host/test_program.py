@@ -8,7 +8,7 @@ import sys
 import pytest
 from typer.main import get_command
 
-from edge.daemon.cli import app as edge_app
+from edge.daemon.app import app as edge_app
 from host_tools.cli.app import app
 from tests.support.programs import ROOT
 
@@ -40,7 +40,7 @@ def test_help_has_an_example(name):
 
 
 def test_help_imports_no_heavy_library():
-    loaded = python("import sys, host_tools.cli.app, edge.daemon.cli; print(*sys.modules)").stdout
+    loaded = python("import sys, host_tools.cli.app, edge.daemon.app; print(*sys.modules)").stdout
     assert "typer" in loaded.split()
     assert not {"numpy", "pydantic", "matplotlib", "numba", "tensorflow"} & set(loaded.split())
 
@@ -58,14 +58,15 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, command, extra)
     assert "Traceback" not in done.stderr
 
 
-def test_ctrl_c_during_start_up_is_quiet():
+@pytest.mark.parametrize("program", ["host_tools.cli.main", "edge.daemon.cli"])
+def test_ctrl_c_during_start_up_is_quiet(program):
     done = python(
         "import sys\n"
         "def interrupt(event, details):\n"
         "    if event == 'import' and details[0] == 'typer':\n"
         "        raise KeyboardInterrupt\n"
         "sys.addaudithook(interrupt)\n"
-        "from host_tools.cli.main import main; main()"
+        f"from {program} import main; main()"
     )
     assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
 

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from pydantic import Field
-from scipy.stats import mannwhitneyu
 from threadpoolctl import threadpool_limits
 
 from host_tools.calibration import fit_temperature, softmax
@@ -109,6 +108,8 @@ def floors(logits: Floats, labels: Integers, patients: Integers, tries: int) -> 
     And on a few patients the best of many `tries` can look perfect by luck, so a class that is not
     told from the rest better than luck allows gets 0, and is never ruled out.
     """
+    from scipy.stats import mannwhitneyu  # Slow to import, and predicting has no use for it.
+
     probabilities, found = softmax(logits), []
     for own in range(logits.shape[1]):
         odds, inside = log_odds(logits, own), labels == own

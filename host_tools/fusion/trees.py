@@ -108,7 +108,7 @@ def grow(
                 for word in range((n + 63) >> 6):
                     rest, bits[word] = bits[word], 0
                     while rest:
-                        at = _index((word << 6) + _trailing_zeros(rest))
+                        at = _index((word << 6) + _trailing_zeros(rest))  # type: ignore[call-arg]
                         rest &= rest - 1
                         on_right = total - on_left
                         scaled = left_squares * on_right + right_squares * on_left

@@ -13,8 +13,7 @@ from host_tools.fusion.model import TextureModel
 from host_tools.reports.figures import DIVERGING, Canvas, Figure
 from host_tools.reports.page import Block, Caution, Report, Section, write_report
 from host_tools.reports.tables import Cell, Column, Table
-from host_tools.reports.texture_study import describe
-from host_tools.reports.texture_tables import group_titles
+from host_tools.reports.texture_words import describe, group_titles
 from host_tools.texture.sources import Source
 
 _ABOVE_IN, _PANEL_IN, _BELOW_IN = 0.25, 1.9, 1.0
@@ -96,10 +95,13 @@ def _maps(
             (pairs, "Share of pairs", [0, shares.inverse(0.5), shares.inverse(1.0)], 0.1, 0.23),
             (pushes, "SHAP value", [-reach, 0, reach], 0.45, 0.47),
         ):
-            bar = canvas.add_axes((left, 0.4 / height_in, width, 0.1 / height_in))
-            canvas.colorbar(
-                image, bar, orientation="horizontal", label=label, ticks=ticks, format="%.2g"
+            place = canvas.add_axes((left, 0.4 / height_in, width, 0.1 / height_in))
+            bar = canvas.colorbar(
+                image, place, orientation="horizontal", label=label, ticks=ticks, format="%.2g"
             )
+            # As pixels, its colours would leave a buffer of the whole page for each lesion.
+            assert bar.solids is not None
+            bar.solids.set(rasterized=False, edgecolor="face")
 
     return Figure(
         name,

@@ -9,7 +9,7 @@ from host_tools.fusion.scores import sensitivities, tested
 from host_tools.fusion.study import Result, Study
 from host_tools.reports import figures as style
 from host_tools.reports.figures import Canvas, Figure
-from host_tools.reports.texture_tables import group_titles
+from host_tools.reports.texture_words import group_titles
 from host_tools.texture import MEASURES, direction_name
 
 # A method keeps its line in every study. There are more methods than distinct colours.

@@ -13,7 +13,7 @@ from host_tools.reports import texture_tables as tables
 from host_tools.reports.metrics import write_metrics
 from host_tools.reports.page import Block, Caution, Headline, Report, Section, write_report
 from host_tools.reports.tables import Column, Table
-from host_tools.texture.settings import Settings
+from host_tools.reports.texture_words import describe
 
 _LEAK = (
     "The paper's protocol selects variables by their AUC on the halves that it then reports, so "
@@ -22,9 +22,7 @@ _LEAK = (
 
 
 def write_study(study: Study, folder: Path) -> Path:
-    """Write metrics.json, tables/lesions.csv and the report, whose path is returned."""
-    write_metrics(study.metrics(), folder)
-    _write_lesions(study, folder / "tables" / "lesions.csv")
+    """Write the report, whose path is returned, with metrics.json and tables/lesions.csv."""
     sections = [Section("Methods compared", [tables.comparison(study), figures.roc_curves(study)])]
     if len(study.nested) > 1:
         sections.append(Section("Differences", [tables.differences(study)]))
@@ -63,7 +61,11 @@ def write_study(study: Study, folder: Path) -> Path:
         headlines=_headlines(study),
         cautions=cautions(study),
     )
-    return write_report(report, folder)
+    # The page takes longest, and until it is written an earlier study's files must agree.
+    metrics, page = study.metrics(), write_report(report, folder)
+    write_metrics(metrics, folder)
+    _write_lesions(study, folder / "tables" / "lesions.csv")
+    return page
 
 
 def cautions(study: Study) -> list[str]:
@@ -96,23 +98,6 @@ def cautions(study: Study) -> list[str]:
     if cohort.skipped:
         found.append(f"{len(cohort.skipped)} lesion(s) could not be used, and are left out.")
     return [*found, *cohort.warnings]
-
-
-def describe(settings: Settings, ndim: int) -> str:
-    binning = settings.binning
-    span = "each lesion's range" if binning.rule == "lesion" else "the training lesions' quantiles"
-    if binning.window:
-        span = f"{binning.window[0]:g} to {binning.window[1]:g}"
-    parts = [f"{binning.n_levels} levels over {span}"]
-    for text, value in (
-        ("voxels from {:g} HU", settings.min_hu),
-        ("voxels up to {:g} HU", settings.max_hu),
-        ("resampled to {:g} mm", settings.voxel_mm),
-    ):
-        parts += [text.format(value)] if value is not None and ndim == 3 else []
-    if settings.outlier_sigmas:
-        parts.append(f"within {settings.outlier_sigmas:g} deviations")
-    return "; ".join(parts).replace("-", "−")
 
 
 def _facts(study: Study) -> dict[str, str]:

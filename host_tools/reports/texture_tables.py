@@ -1,6 +1,5 @@
 """The tables of a texture study. Their captions name the paper's tables that they stand for."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,20 +11,10 @@ from host_tools.fusion.evidence import selection_rates
 from host_tools.fusion.outcomes import SELECTING, Stage
 from host_tools.fusion.study import Result, Spread, Study
 from host_tools.reports.tables import Cell, Column, Table
+from host_tools.reports.texture_words import group_titles
 from host_tools.texture import MEASURES, column_names
-from host_tools.texture.names import Direction, direction_groups
 
 _N_FAVOURITES = 12
-
-
-def group_titles(directions: Sequence[Direction]) -> list[str]:
-    """Such as "G2, distance √2"."""
-    titles = []
-    for number, group in enumerate(direction_groups(directions), 1):
-        square = sum(part * part for part in directions[group[0]])
-        length = math.isqrt(square) if math.isqrt(square) ** 2 == square else f"√{square}"
-        titles.append(f"G{number}, distance {length}")
-    return titles
 
 
 def comparison(study: Study) -> Table:

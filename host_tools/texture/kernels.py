@@ -8,9 +8,9 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The quick loading below leans on Numba's internals, so other versions load the ordinary way.
-# Widen this range once the tests pass on another one.
-_OLDEST_TRIED, _NEWEST_TRIED = (0, 61), (0, 68)
+# Quick loading leans on Numba's internals, so it is used only where it was tried: on each minor
+# version of this range, every kernel loads from its cache and gives the compiled one's answers.
+LOADS_QUICKLY = (0, 61) <= numba.version_info.short <= (0, 68)
 
 
 def kernel(function: F) -> F:
@@ -22,7 +22,7 @@ def kernel(function: F) -> F:
         return cast(F, jit())
     if compiled is function:  # NUMBA_DISABLE_JIT is set.
         return function
-    if _OLDEST_TRIED <= numba.version_info.short <= _NEWEST_TRIED:
+    if LOADS_QUICKLY:
         _load_without_compiler(compiled._cache)
     return cast(F, compiled)
 
@@ -30,7 +30,7 @@ def kernel(function: F) -> F:
 def _load_without_compiler(cache: Any) -> None:
     """Before it opens its cache, Numba imports all that it could compile, SciPy included.
 
-    That takes as long as measuring 300 lesions, and cached code needs only the allocator. When the
+    That takes as long as measuring 200 lesions, and cached code needs only the allocator. When the
     cache has nothing, the compiler still imports the rest by itself.
     """
     from numba.core.runtime.nrt import rtsys

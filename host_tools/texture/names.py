@@ -58,16 +58,15 @@ def direction_name(direction: Direction) -> str:
 
 def direction_groups(steps: Sequence[Direction]) -> list[list[int]]:
     """The indices of the directions of each length, shortest first: 3, 6 and 4 in a volume."""
-    lengths = [_squared_length(step) for step in steps]
-    return [
-        [index for index, length in enumerate(lengths) if length == wanted]
-        for wanted in sorted(set(lengths))
-    ]
+    groups: dict[int, list[int]] = {}
+    for index, step in enumerate(steps):
+        groups.setdefault(_squared_length(step), []).append(index)
+    return [groups[length] for length in sorted(groups)]
 
 
 def column_names(steps: Sequence[Direction]) -> list[str]:
     """The name of each value of `measures(counts).ravel()`."""
-    return [f"{measure}_{direction_name(step)}" for step in steps for measure in MEASURES]
+    return [f"{measure}_{name}" for name in map(direction_name, steps) for measure in MEASURES]
 
 
 @cache

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from host_tools import texture
 from host_tools.texture import MEASURES, directions, formulas, glcm, matrices, measures
-from host_tools.texture.kernels import kernel
+from host_tools.texture.kernels import LOADS_QUICKLY, kernel
 from tests.support import naive_texture as naive
 
 LAYOUTS = {
@@ -133,6 +133,7 @@ def test_names_and_groups():
     assert texture.mean_and_range([[1, 5], [3, 2]]).tolist() == [2, 3.5, 2, 3]
 
 
+@pytest.mark.skipif(not LOADS_QUICKLY, reason="this Numba loads its cache the ordinary way")
 def test_cached_kernels_load_without_other_libraries():
     measures(glcm(np.ones((2, 2), int)))
     script = (

@@ -12,6 +12,7 @@ from edge.entry import new_app
 app = new_app()
 
 _DEFAULT_PRESSES = 8
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @app.command()
@@ -36,7 +37,8 @@ def demo(
 
     count = presses or _DEFAULT_PRESSES
     stays = presses is None and sys.stdout.isatty()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, _interrupt_once)
     with suppress(KeyboardInterrupt), open_demo(seed) as bench:
         typer.echo(f"Simulated bench. Watch it at {bench.url}", err=True)
         if not no_browser:
@@ -49,3 +51,10 @@ def demo(
             count -= 1
             if count == 0 and stays:
                 typer.echo(f"Press more at {bench.url}, or leave with Ctrl-C.", err=True)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C would take the broker and the store from a daemon that is still ending."""
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

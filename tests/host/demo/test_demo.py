@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 import urllib.request
 
 import psutil
@@ -42,7 +43,9 @@ def test_the_demo_serves_its_page_and_leaves_nothing_after_ctrl_c(tmp_path):
             assert b"Palpa" in opener.open(url).read()
             children = psutil.Process(demo.pid).children()
         finally:
-            demo.send_signal(signal.SIGINT)
+            for _ in range(3):  # As an impatient user does.
+                demo.send_signal(signal.SIGINT)
+                time.sleep(0.05)
         assert demo.communicate(timeout=60)[1] == ""
     assert len(children) == 3
     assert not any(child.is_running() for child in children)

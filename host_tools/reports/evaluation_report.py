@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edge.images import encode_image
+from host_tools.bench.wording import percent
 from host_tools.reports import tactile_sections as shared
 from host_tools.reports.calibration_tables import PERCENT, SCORE_COLUMNS, score_cells
 from host_tools.reports.metrics import write_metrics
@@ -137,6 +138,6 @@ def _picture(mistake: Mistake, dataset: Path) -> Picture:
     added = [f"{kind} σ {sigma:.0f}" for kind, sigma in sigmas.items() if sigma] or ["as recorded"]
     return Picture(
         encode_image(pair, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 85),
-        f"{mistake.sample.label} taken for {mistake.answer}, {mistake.confidence:.1%}",
+        f"{mistake.sample.label} taken for {mistake.answer}, {percent(mistake.confidence)}",
         f"{mistake.verdict}; {', '.join(added)}; {shared.relative_name(mistake.sample, dataset)}",
     )

@@ -2,14 +2,18 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import ModelError
+
+_REDIRECTING = threading.RLock()
 
 
 class Network:
@@ -39,16 +43,17 @@ class Network:
 @contextmanager
 def silenced_stderr() -> Iterator[None]:
     """Discard what native code writes to standard error."""
-    sys.stderr.flush()
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    try:
-        os.dup2(null, 2)
-        yield
-    finally:
+    # A second thread would save the null device as the real stream, and restore it for good.
+    with _REDIRECTING, Path(os.devnull).open("wb") as null:
         sys.stderr.flush()
-        os.dup2(saved, 2)
-        os.close(saved)
-        os.close(null)
+        saved = os.dup(2)
+        try:
+            os.dup2(null.fileno(), 2)
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def _interpreter_class() -> Any:

@@ -34,10 +34,10 @@ def trained(samples, settings, encoder=None):
     return load_run(Path(cache, name))
 
 
-def five_folds(samples):
+def five_folds(samples, seed=0):
     """Each fold's training samples, test samples and the test samples' groups A to D."""
     degradations = groups_a_to_d(len(samples))
-    for seen, unseen in grouped_folds(samples):
+    for seen, unseen in grouped_folds(samples, seed=seed):
         yield (
             [samples[row] for row in seen],
             [samples[row] for row in unseen],

@@ -3,6 +3,8 @@
 python benchmarks/tactile_verdicts.py
 """
 
+from dataclasses import replace
+
 import numpy as np
 from tactile_trials import five_folds, reference_dataset, trained
 
@@ -28,19 +30,25 @@ for training, test, degradations in folds:
 print(f"retake: {sum(empty)} of {len(empty)} frames without contact (target 98%)")
 print(f"retake: {np.mean(touching):.2%} of contact frames, groups A to D (target 1%)", flush=True)
 
-caught, trusted = [], []
-# Each triple is left out beside another fold, so that known classes are tested on other presses.
-for triple, (training, test, _) in zip(
-    np.split(np.array(classes_of(samples)), 4), folds[:4], strict=True
-):
-    run = trained([each for each in training if each.label not in triple], Settings())
-    strangers = [each for each in samples if each.label in triple]
-    known = [each for each in test if each.label not in triple]
-    caught.append(np.mean(verdicts(run, strangers) != "confident"))
-    trusted.append(np.mean(verdicts(run, known) == "confident"))
-    print(
-        f"without {', '.join(triple)}: {caught[-1]:.1%} of their frames not confident, "
-        f"{trusted[-1]:.1%} of known frames confident",
-        flush=True,
-    )
-print(f"Means: {np.mean(caught):.1%} (target 90%) and {np.mean(trusted):.1%} (target 85%)")
+training, test, _ = folds[0]
+run = trained([replace(each, reference=None) for each in training], Settings())
+sure = verdicts(run, [replace(each, reference=None) for each in released]) == "confident"
+print(f"With no references at all: {sure.sum()} of {len(sure)} without contact are confident")
+
+for seed in (0, 1):
+    caught, trusted = [], []
+    # Each triple is left out beside another fold, so known classes are tested on other presses.
+    for triple, (training, test, _) in zip(
+        np.split(np.array(classes_of(samples)), 4), five_folds(samples, seed), strict=False
+    ):
+        run = trained([each for each in training if each.label not in triple], Settings(seed=seed))
+        strangers = [each for each in samples if each.label in triple]
+        known = [each for each in test if each.label not in triple]
+        caught.append(np.mean(verdicts(run, strangers) != "confident"))
+        trusted.append(np.mean(verdicts(run, known) == "confident"))
+        print(
+            f"without {', '.join(triple)}: {caught[-1]:.1%} of their frames not confident, "
+            f"{trusted[-1]:.1%} of known frames confident",
+            flush=True,
+        )
+    print(f"Seed {seed}: {np.mean(caught):.1%} (target 90%), {np.mean(trusted):.1%} (target 85%)")

@@ -8,7 +8,7 @@ from edge.errors import ModelError
 from edge.inference.preprocessing import Preprocessing
 from edge.inference.verdict import Thresholds
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FORCE_TOLERANCE = 0.25
 """How far from the training force a press may be, as a share of it."""
 

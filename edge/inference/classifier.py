@@ -23,7 +23,8 @@ class Classification:
     crop: Frame
     logits: NDArray[np.float32]
     """Before the temperature, in the order of the card's classes."""
-    embedding: NDArray[np.float32]
+    distance: float
+    """From the training frames of the most probable class."""
     quality: Quality
 
 
@@ -50,10 +51,9 @@ class Classifier:
         """Classify an RGB frame. Raises ModelError for input that the card rules out."""
         card = self.card
         crop = card.preprocessing.crop(frame, reference)
-        quality = measure_quality(
-            frame, reference if card.preprocessing.subtracts_reference else None
-        )
+        quality = measure_quality(frame, card.preprocessing.used(reference))
         probabilities, logits, embedding = self._network.run(crop)
+        logits = logits * np.float32(card.temperature)
         distance = float(self.model.neighbours.distances(embedding[None], logits[None])[0])
         prediction = decide(card.classes, probabilities, quality, distance, card.thresholds)
         if not card.preprocessing.subtracts_reference and _shows_no_contact(frame, reference):
@@ -64,9 +64,7 @@ class Classifier:
             prediction = Prediction.retake(
                 f"The force was {force_n:.2f} N, but the model was trained at {card.force_n:.2f} N."
             )
-        return Classification(
-            prediction, crop, logits * np.float32(card.temperature), embedding, quality
-        )
+        return Classification(prediction, crop, logits, distance, quality)
 
     def _check_known_answer(self) -> None:
         expected = np.array(self.card.known_answer)
@@ -81,6 +79,7 @@ class Classifier:
         if not (
             probabilities.shape == logits.shape == expected.shape
             and embedding.shape == (self.model.neighbours.features,)
+            and self.model.neighbours.classes == len(expected)
             and np.abs(logits - expected).max() <= tolerance
             and abs(probabilities.sum() - 1) < 1e-3
         ):

@@ -47,16 +47,20 @@ class ModelFile:
     def to_bytes(self) -> bytes:
         if self._read_from is not None:
             return self._read_from
+        usual_logits = self.neighbours.usual_logits
         contents = {
             "network_bytes": len(self.network),
             "network_sha256": hashlib.sha256(self.network).hexdigest(),
             "features": self.neighbours.features,
+            "usual_logits": None if usual_logits is None else usual_logits.tolist(),
         }
+        version = max(self.card.format_version, FORMAT_VERSION)
+        card = self.card.model_copy(update={"format_version": version})
         out = io.BytesIO(self.network)
         out.seek(0, io.SEEK_END)
         with zipfile.ZipFile(out, "w") as archive:
             for name, data in {
-                _CARD: self.card.model_dump_json(indent=2).encode(),
+                _CARD: card.model_dump_json(indent=2).encode(),
                 _CONTENTS: json.dumps(contents).encode(),
                 _KNOWN_CROP: self.known_crop.tobytes(),
                 _NEIGHBOURS: self.neighbours.to_bytes(),
@@ -124,7 +128,9 @@ def _unpack(data: bytes, name: str) -> ModelFile:
             raise ValueError("the network does not match its checksum")
         size = card.preprocessing.size
         known_crop = np.frombuffer(archive.read(_KNOWN_CROP), np.uint8).reshape(size, size, 3)
-        neighbours = Neighbours.from_bytes(archive.read(_NEIGHBOURS), contents["features"])
+        neighbours = Neighbours.from_bytes(
+            archive.read(_NEIGHBOURS), contents["features"], contents.get("usual_logits")
+        )
     model = ModelFile(network, card, known_crop, neighbours)
     object.__setattr__(model, "_read_from", data)
     return model

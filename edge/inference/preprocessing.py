@@ -20,6 +20,7 @@ _NOISE_IN_BAND = (0.89, 0.053, 0.01)
 _NOISE_MARGIN = 1.3
 _NEIGHBOURHOOD = (7, 7)
 _GAIN = 20.0
+_SHADING_GRID, _SHADING_SIGMA = (56, 56), 4.0
 
 
 class Preprocessing(BaseModel):
@@ -33,6 +34,8 @@ class Preprocessing(BaseModel):
     """Left, top, width and height, in pixels of the frame."""
     size: int = Field(ge=16, le=1024)
     subtracts_reference: bool
+    removes_shading: bool = False
+    """Stands in for a reference. Left in, the gel's glow would fill the range of int8."""
 
     @model_validator(mode="after")
     def _window_is_inside_frame(self) -> Self:
@@ -52,7 +55,7 @@ class Preprocessing(BaseModel):
                 "the model subtracts a reference (the gel before contact), and this frame has "
                 "none. Give each frame its reference."
             )
-        used = {"frame": frame, "reference": reference if self.subtracts_reference else None}
+        used = {"frame": frame, "reference": self.used(reference)}
         for name, image in used.items():
             if image is not None and image.shape != (self.frame_height, self.frame_width, 3):
                 raise ModelError(
@@ -61,6 +64,10 @@ class Preprocessing(BaseModel):
                     "on frames of this one."
                 )
 
+    def used(self, reference: Frame | None) -> Frame | None:
+        """The reference, if this model subtracts one."""
+        return reference if self.subtracts_reference else None
+
     def crop(self, frame: Frame, reference: Frame | None) -> Frame:
         """The network's input: (size, size, 3) uint8 RGB, mid-grey where nothing changed."""
         self.check(frame, reference)
@@ -68,6 +75,8 @@ class Preprocessing(BaseModel):
         if self.subtracts_reference and reference is not None:
             change -= self._window_of(reference)
         change = _resize(_denoised(change, noise_level(change)), self.size, self.size)
+        if self.removes_shading:
+            change = without_shading(change)
 
         # The mean is the lights' drift. Dividing by the root of the spread lifts faint imprints
         # into the range of int8, yet keeps them fainter than deep ones.
@@ -102,6 +111,14 @@ def _denoised(image: Levels, noise: float, band: int = 0) -> Levels:
     detail *= cv2.merge([kept] * 3)
     detail += cv2.pyrUp(_denoised(coarse, noise, band + 1), dstsize=size)
     return np.asarray(detail, np.float32)
+
+
+def without_shading(image: Levels) -> Levels:
+    for _ in range(2):  # One pass leaves the curvature of the gel's glow.
+        coarse = cv2.resize(image, _SHADING_GRID, interpolation=cv2.INTER_AREA)
+        shading = np.asarray(cv2.GaussianBlur(coarse, (0, 0), _SHADING_SIGMA), np.float32)
+        image = image - _resize(shading, image.shape[1], image.shape[0])
+    return image
 
 
 def halve(frame: Frame) -> Frame:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from edge.images import Frame
-from edge.inference.preprocessing import Levels, noise_level, shrink
+from edge.inference.preprocessing import Levels, noise_level, shrink, without_shading
 
 _WIDTH = 160
 _CONTACT_QUANTILE = 0.97
 _CONTACT_PER_NOISE_LEVEL = 0.22
 """What white noise of σ = 1 alone scores as contact."""
+_RELIEF_QUANTILE, _RIM = 0.99, 0.15
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Quality:
     """The depth of the imprint, in levels, beyond what the frame's noise explains."""
     sharpness: float
     """Fine detail over detail twice as coarse. Blur takes it towards 0.25, whatever the scene."""
+    relief: float = 0.0
+    """Only without a reference, where `contact` counts the gel's glow and rim too: the depth of
+    what is left without them."""
 
 
 class QualityLimits(BaseModel):
@@ -36,6 +40,8 @@ class QualityLimits(BaseModel):
     max_brightness: float = Field(default=245.0, ge=0)
     min_contact: float = Field(default=1.4, ge=0)
     min_sharpness: float = Field(default=0.4, ge=0)
+    min_relief: float = Field(default=0.0, ge=0)
+    """Blur can take a true imprint below this, so such a frame is unfamiliar and no retake."""
 
     def objection(self, quality: Quality) -> str | None:
         """Why the press must be taken again, or None if the frame is usable."""
@@ -53,11 +59,12 @@ class QualityLimits(BaseModel):
 def measure_quality(frame: Frame, reference: Frame | None) -> Quality:
     change = thumbnail(frame)
     brightness, sharpness = float(change.mean()), _sharpness(change)
+    relief = _relief(change) if reference is None else 0.0
     if reference is not None:
         change -= thumbnail(reference)
     depth = float(np.quantile(imprint(change), _CONTACT_QUANTILE))
     noise = _CONTACT_PER_NOISE_LEVEL * noise_level(change)
-    return Quality(brightness, math.sqrt(max(0, depth**2 - noise**2)), sharpness)
+    return Quality(brightness, math.sqrt(max(0, depth**2 - noise**2)), sharpness, relief)
 
 
 def check_frame(frame: Frame, reference: Frame | None) -> str | None:
@@ -79,6 +86,13 @@ def imprint(change: Levels) -> NDArray[np.float32]:
     half = _half(change)
     band = cv2.GaussianBlur(half, (0, 0), 1) - cv2.GaussianBlur(half, (0, 0), 4)
     return np.asarray(np.sqrt(np.einsum("ijk,ijk->ij", band, band) / 3), np.float32)
+
+
+def _relief(image: Levels) -> float:
+    depths = imprint(without_shading(image))
+    rim = int(_RIM * min(depths.shape))
+    inner = depths[rim : depths.shape[0] - rim, rim : depths.shape[1] - rim]
+    return float(np.quantile(inner, _RELIEF_QUANTILE))
 
 
 def _sharpness(image: Levels) -> float:

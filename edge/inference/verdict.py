@@ -117,8 +117,11 @@ def decide(
     if objection := limits.quality.objection(quality):
         return Prediction.retake(objection)
     kept = limits.prediction_sets(probabilities[None])[0]
-    far = distance > limits.max_distance
-    unfamiliar = "The imprint is unlike those that the model was trained on." if far else None
+    unfamiliar = None
+    if quality.relief < limits.quality.min_relief:
+        unfamiliar = "The frame shows less of an imprint than those that the model was trained on."
+    elif distance > limits.max_distance:
+        unfamiliar = "The imprint is unlike those that the model was trained on."
     prediction = Prediction.from_set(classes, probabilities, kept, unfamiliar)
     patterns = kudo_patterns(classes)
     if unfamiliar or not patterns:

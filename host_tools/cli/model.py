@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -130,6 +131,8 @@ def predict(
     """
     from dataclasses import replace
 
+    from tqdm import tqdm
+
     from edge.inference.classifier import Classifier
     from host_tools.datasets.loading import load_dataset
     from host_tools.tactile.prediction import classify_samples
@@ -142,11 +145,11 @@ def predict(
     ]
     if classifier.card.simulated and not all(sample.simulated for sample in samples):
         typer.echo(f"Note: {model} was trained only on simulated frames.", err=True)
-    for sample, answer in zip(samples, classify_samples(classifier, samples), strict=True):
+    for sample, answer in zip(samples, classify_samples(classifier.model, samples), strict=True):
         if as_json:
-            print(json.dumps({"image": str(sample.image), **answer.prediction.model_dump()}))
+            tqdm.write(json.dumps({"image": str(sample.image), **answer.prediction.model_dump()}))
         else:
-            print(f"{sample.image}  {_in_words(answer.prediction)}")
+            tqdm.write(f"{sample.image}  {_in_words(answer.prediction)}")
 
 
 @app.command()
@@ -197,6 +200,9 @@ def recalibrate(
 
 
 def load_for_training(dataset: Path) -> "list[Sample]":
+    # Asked first, so that nobody installs the host's extra only to be told of this one.
+    if not find_spec("keras"):
+        raise ModuleNotFoundError(name="keras")
     from host_tools.datasets.loading import load_dataset
     from host_tools.tactile.conditions import with_references_alike
 
@@ -242,7 +248,9 @@ def _print_metrics(card: "Card", which: str) -> None:
 
 
 def _in_words(prediction: "Prediction") -> str:
-    if prediction.label is None:
+    from host_tools.bench.wording import percent
+
+    if prediction.confidence is None:
         return f"{prediction.verdict}: {prediction.reason}"
     others = "".join(f", or {name}" for name in (prediction.prediction_set or [])[1:])
-    return f"{prediction.verdict}: {prediction.label} {prediction.confidence:.1%}{others}"
+    return f"{prediction.verdict}: {prediction.label} {percent(prediction.confidence)}{others}"

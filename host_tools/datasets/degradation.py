@@ -36,6 +36,10 @@ class Degradation:
         return frame
 
 
+Degradations = Sequence[Sequence[Degradation]]
+"""For each sample, the same number of degradations."""
+
+
 def draw_degradation(group: str, rng: np.random.Generator) -> Degradation:
     """A degradation of test group A, B, C or D, with each σ uniform from 1 to the paper's limit."""
     blur, noise = rng.uniform(1, MAX_TEST_BLUR), rng.uniform(1, MAX_TEST_NOISE)
@@ -44,7 +48,7 @@ def draw_degradation(group: str, rng: np.random.Generator) -> Degradation:
     )
 
 
-def groups_a_to_d(samples: int, seed: int = 0) -> Sequence[Sequence[Degradation]]:
+def groups_a_to_d(samples: int, seed: int = 0) -> Degradations:
     """For each of so many samples, its four degradations in the order of `TEST_GROUPS`."""
     rng = np.random.default_rng(seed)
     return [[draw_degradation(group, rng) for group in TEST_GROUPS] for _ in range(samples)]

@@ -13,15 +13,12 @@ from numpy.typing import NDArray
 from edge.files import write_atomically
 from edge.inference.verdict import Prediction
 from host_tools.calibration import softmax
-from host_tools.datasets.degradation import Degradation
+from host_tools.datasets.degradation import Degradation, Degradations
 
 # The ranges of the paper's Figure 7, in the units of `Degradation`.
 SWEEPS = {"blur": (1, 2, 4, 8, 16, 32, 64, 128, 256), "noise": (1, 10, 20, 30, 40, 50)}
 SWEEP_STEPS = [(kind, sigma) for kind, sigmas in SWEEPS.items() for sigma in sigmas]
 MAX_SWEPT_SAMPLES = 100
-
-Degradations = Sequence[Sequence[Degradation]]
-"""For each sample, the same number of degradations."""
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from host_tools.datasets.splits import grouped_folds
 from host_tools.parallel import parallel_map
 from host_tools.progress import track
 from host_tools.tactile.conversion import convert
-from host_tools.tactile.cropping import training_crops
+from host_tools.tactile.cropping import lighting_of, training_crops
 from host_tools.tactile.encoder import Encoder, to_input
 from host_tools.tactile.graph import with_pooling
+from host_tools.tactile.lighting import Lighting
 from host_tools.tactile.networks import build_body, load_weights
 from host_tools.tactile.recipes import draw_view
 from host_tools.tactile.settings import ARCHITECTURES, Settings
@@ -63,7 +64,7 @@ def make_encoder(
 
     # The ranges cover degraded frames whatever the recipe, so that recipes can share a body.
     chosen = [samples[row] for row in rng.permutation(len(samples))[:_RANGE_FRAMES]]
-    crops = _draw_crops(chosen, preprocessing, "robust", 1, rng)[:, 0]
+    crops = _draw_crops(chosen, preprocessing, "robust", None, 1, rng)[:, 0]
     return Encoder(
         preprocessing,
         with_pooling(convert(body, crops)),
@@ -80,7 +81,7 @@ def _train(
     checkpoints: Path | None,
 ) -> None:
     """Train the body under a linear head, which is then thrown away."""
-    labels = label_indices(samples)
+    labels, lighting = label_indices(samples), lighting_of(preprocessing, samples)
     pooled = keras.layers.GlobalAveragePooling2D()(body.outputs[-1])
     model = keras.Model(body.inputs, keras.layers.Dense(int(labels.max()) + 1)(pooled))
     steps = math.ceil(settings.epochs * len(samples) / _BATCH)
@@ -103,7 +104,7 @@ def _train(
         parts = math.ceil(len(samples) / _FRAMES_PER_READ)
         for rows in np.array_split(rng.permutation(len(samples)), parts):
             crops = _draw_crops(
-                [samples[i] for i in rows], preprocessing, settings.recipe, views, rng
+                [samples[i] for i in rows], preprocessing, settings.recipe, lighting, views, rng
             )
             order = rng.permutation(len(rows) * views)
             for batch in np.array_split(order, math.ceil(len(order) / _BATCH)):
@@ -135,11 +136,14 @@ def _draw_crops(
     samples: Sequence[Sample],
     preprocessing: Preprocessing,
     recipe: str,
+    lighting: Lighting | None,
     views: int,
     rng: np.random.Generator,
 ) -> NDArray[np.uint8]:
     """(samples, views, size, size, 3)"""
-    tasks = [(sample, [draw_view(recipe, rng) for _ in range(views)]) for sample in samples]
+    tasks = [
+        (sample, [draw_view(recipe, rng, lighting) for _ in range(views)]) for sample in samples
+    ]
     crops = parallel_map(
         lambda task: list(training_crops(preprocessing, *task)), tasks, "Cropping", threads=True
     )

@@ -1,5 +1,6 @@
 """Fitting the window to a dataset, and cutting crops out of its files."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,11 +14,12 @@ from edge.inference.quality import imprint, thumbnail
 from edge.manifest import Sample
 from host_tools.datasets.loading import checked_frames, read_frames
 from host_tools.parallel import parallel_map
+from host_tools.tactile.lighting import Lighting, fit_lighting
 from host_tools.tactile.recipes import View
 from host_tools.tactile.settings import CROP_SIZE
 
 _SMALLEST_SIDE, _LARGEST_SIDE = 32, 16384
-_MAX_FRAMES = 200
+_MAX_FRAMES, _LIGHTING_FRAMES = 200, 64
 _IMPRINT_LEFT_OUT = 0.01
 """The share of the training imprints that may lie beyond each side of the window."""
 
@@ -43,7 +45,7 @@ def fit_preprocessing(samples: Sequence[Sample]) -> Preprocessing:
 
     # Every file is read, so that a bad one stops the run now and not minutes into it.
     changes = parallel_map(change_in, samples, "Reading frames", threads=True)
-    step = -(-len(samples) // _MAX_FRAMES)
+    step = math.ceil(len(samples) / _MAX_FRAMES)
     kept = np.array([change for i, change in enumerate(changes) if i % step == 0])
     has_references = samples[0].reference is not None
     if not has_references:
@@ -62,7 +64,13 @@ def fit_preprocessing(samples: Sequence[Sample]) -> Preprocessing:
         window=(left, top, across, down),
         size=CROP_SIZE,
         subtracts_reference=has_references,
+        removes_shading=not has_references,
     )
+
+
+def lighting_of(preprocessing: Preprocessing, samples: Sequence[Sample]) -> Lighting | None:
+    chosen = samples[:: math.ceil(len(samples) / _LIGHTING_FRAMES)]
+    return fit_lighting(preprocessing.crop(*checked_frames(preprocessing, each)) for each in chosen)
 
 
 def training_crops(

@@ -1,12 +1,10 @@
 """The head, with its answers on groups that it did not see."""
 
 import warnings
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
@@ -15,7 +13,7 @@ from edge.inference.neighbours import Floats
 from host_tools.calibration import fit_temperature
 from host_tools.datasets.degradation import TEST_GROUPS
 from host_tools.datasets.splits import Indices, Split
-from host_tools.progress import track
+from host_tools.parallel import parallel_map
 from host_tools.tactile.familiarity import fit_neighbours
 from host_tools.tactile.head import Dense, Head
 from host_tools.tactile.head_fitting import (
@@ -28,13 +26,25 @@ from host_tools.tactile.head_fitting import (
 )
 from host_tools.tactile.held_out import HeldOut
 
+_PRIOR_WEIGHTS = (0.0, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Discriminants alone on `training`, which are quick enough to compare inputs by."""
+
+    training: Floats
+    discriminants: Sequence[Dense]
+    """One for each split."""
+    loss: float
+    """Their held-out NLL."""
+
 
 class CrossFitter:
     """Fits on each split's training side and answers for `validation` on its other side.
 
     Embeddings are (samples, views, features), and the views of `validation` go round groups A to D.
-    Answers have a row for each view of each held-out
-    sample, split after split.
+    Answers have a row for each view of each held-out sample, split after split.
     """
 
     def __init__(
@@ -45,55 +55,70 @@ class CrossFitter:
         self._groups = groups
         self._truth, self._row_groups = labels[self._samples], groups[self._samples]
 
-    def probe_loss(self, training: Floats) -> float:
-        """The held-out NLL of a discriminant alone, which is quick enough to compare inputs by."""
-        probes = [fit_discriminant(*flat(training[s], self._labels[s])) for s, _ in self._splits]
-        return self._loss(self._answers(probes))
+    def probe(self, training: Floats) -> Probe:
+        def fit(split: Split) -> Dense:
+            return fit_discriminant(*flat(training[split[0]], self._labels[split[0]]))
 
-    def fit(self, training: Floats, final_rows: Indices, seed: int) -> tuple[Head, HeldOut]:
+        fitted = list(parallel_map(fit, self._splits, "Fitting probes", threads=True))
+        return Probe(training, fitted, self._loss(self._answers(fitted)))
+
+    def fit(self, probe: Probe, final_rows: Indices, seed: int) -> tuple[Head, HeldOut]:
         """The head fitted on `final_rows`, and the held-out answers of heads fitted like it."""
 
-        def fit_members(rows: Indices) -> tuple[Dense, Perceptron]:
-            data = flat(training[rows], self._labels[rows])
-            return fit_discriminant(*data), fit_perceptron(*data, seed)
+        def data(rows: Indices) -> tuple[Floats, Indices]:
+            return flat(probe.training[rows], self._labels[rows])
+
+        def fit(rows: Indices) -> Perceptron:
+            return fit_perceptron(*data(rows), seed)
 
         sides = [seen for seen, _ in self._splits] + [final_rows]
         # Off the main thread, because there scikit-learn swallows Ctrl-C and keeps the half-fit.
-        with warnings.catch_warnings(), ThreadPoolExecutor(cpu_count()) as pool:
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            *by_split, final = track(pool.map(fit_members, sides), "Fitting heads", len(sides))
-        first, second = (self._answers(members) for members in zip(*by_split, strict=True))
+            *perceptrons, last = parallel_map(fit, sides, "Fitting heads", threads=True)
+        join = self._joiner(self._answers(probe.discriminants), self._answers(perceptrons))
+        heads = list(map(join, probe.discriminants, perceptrons))
+        return join(fit_discriminant(*data(final_rows)), last), self._held_out(heads)
+
+    def _joiner(self, first: Floats, second: Floats) -> Callable[[Dense, Perceptron], Head]:
+        """How to make one head of two members, judged by their held-out answers."""
         # Each weighs by the inverse of its own temperature, or the bolder would drown the other.
         first_t, second_t = self._temperature(first), self._temperature(second)
         shares = (second_t / (first_t + second_t), first_t / (first_t + second_t))
         logits = (shares[0] * first + shares[1] * second).astype(np.float32)
-        stretch = fit_stretch(logits, self._loss)
-        return replace(blend(*final, shares), stretch=stretch), self._held_out(stretch(logits))
+        # A high temperature flattens the classes' frequencies along with the rest, though they
+        # are then most of what is known.
+        prior = self._temperature(logits) * np.log(np.bincount(self._labels), dtype=np.float32)
+        offsets = (weight * (prior - prior.mean()) for weight in _PRIOR_WEIGHTS)
+        offset = min(offsets, key=lambda offset: self._loss(logits + offset))
+        stretch = fit_stretch(logits + offset, self._loss)
+        return lambda one, other: replace(blend(one, other, shares, offset), stretch=stretch)
 
     def _loss(self, logits: Floats) -> float:
         log_probabilities = log_softmax(logits / self._temperature(logits), axis=1)
         return -float(log_probabilities[np.arange(len(logits)), self._truth].mean())
 
-    def _held_out(self, logits: Floats) -> HeldOut:
+    def _held_out(self, heads: Sequence[Head]) -> HeldOut:
+        logits = self._answers([head.logits for head in heads])
         views, features = self._validation.shape[1:]
         sizes = [len(rows) * views for _, rows in self._splits]
         folds = np.repeat(np.arange(len(sizes)), sizes)
         distances = np.empty(len(logits), np.float32)
         for fold, (seen, unseen) in enumerate(self._splits):
             known = self._validation[seen, : len(TEST_GROUPS)]
-            neighbours = fit_neighbours(known, self._labels[seen], self._groups[seen])
+            neighbours = fit_neighbours(known, self._labels[seen], self._groups[seen], heads[fold])
             distances[folds == fold] = neighbours.distances(
                 self._validation[unseen].reshape(-1, features), logits[folds == fold]
             )
         test_groups = np.resize(list(TEST_GROUPS), len(logits))
         return HeldOut(logits, self._truth, self._row_groups, test_groups, folds, distances)
 
-    def _answers(self, members: Sequence[Dense | Perceptron]) -> Floats:
+    def _answers(self, members: Sequence[Callable[[Floats], Floats]]) -> Floats:
         parts = [
-            member(self._validation[rows])
+            member(self._validation[rows].reshape(-1, self._validation.shape[2]))
             for member, (_, rows) in zip(members, self._splits, strict=True)
         ]
-        return np.concatenate(parts).reshape(len(self._samples), -1)
+        return np.concatenate(parts)
 
     def _temperature(self, logits: Floats) -> float:
         return fit_temperature(logits, self._truth, self._row_groups)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from queue import SimpleQueue
+from functools import cache
+from threading import get_ident
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import NDArray
 
 from edge.images import Frame
@@ -14,7 +14,7 @@ from edge.inference.preprocessing import Preprocessing
 from edge.inference.quality import Quality, measure_quality
 from edge.inference.runtime import Network
 from edge.manifest import Sample
-from host_tools.datasets.degradation import Degradation
+from host_tools.datasets.degradation import Degradations
 from host_tools.datasets.loading import checked_frames
 from host_tools.parallel import parallel_map
 from host_tools.tactile.cropping import training_crops
@@ -44,7 +44,7 @@ class Encoder:
     def encode(
         self,
         samples: Sequence[Sample],
-        degradations: Sequence[Sequence[Degradation]],
+        degradations: Degradations,
         int8: bool = True,
     ) -> Encoded:
         """Each sample under each of its degradations, exactly as the Pi would see it."""
@@ -54,7 +54,7 @@ class Encoder:
             frame, reference = checked_frames(self.preprocessing, samples[row])
             for degradation in degradations[row]:
                 degraded = degradation.apply(frame)
-                quality[row].append(measure_quality(degraded, reference))
+                quality[row].append(measure_quality(degraded, self.preprocessing.used(reference)))
                 yield self.preprocessing.crop(degraded, reference)
 
         return Encoded(
@@ -80,15 +80,11 @@ class Encoder:
         int8: bool = True,
     ) -> Floats:
         """The embeddings of `crops(row)` for each row, on every core."""
-        idle: SimpleQueue[Network] = SimpleQueue()
-        for _ in range(min(rows, cpu_count())):
-            idle.put(Network(self.int8_body if int8 else self.float_body))
+        network_of = cache(lambda _thread: Network(self.int8_body if int8 else self.float_body))
 
-        def embed_row(row: int) -> list[Floats]:
-            network = idle.get()
-            try:
-                return [network.run(crop if int8 else to_input(crop))[0] for crop in crops(row)]
-            finally:
-                idle.put(network)
+        def embed_row(row: int) -> Floats:
+            network = network_of(get_ident())
+            inputs = crops(row) if int8 else map(to_input, crops(row))
+            return np.array([network.run(each)[0] for each in inputs])
 
         return np.array(list(parallel_map(embed_row, range(rows), description, threads=True)))

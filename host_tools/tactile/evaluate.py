@@ -17,12 +17,12 @@ from edge.inference.model_file import ModelFile
 from edge.inference.preprocessing import Preprocessing
 from edge.manifest import Sample
 from host_tools.calibration import Assessment, Estimate, Resampler, assess, softmax
-from host_tools.datasets.degradation import Degradation, groups_a_to_d
+from host_tools.datasets.degradation import Degradation, Degradations, groups_a_to_d
 from host_tools.datasets.loading import checked_frames, data_sha256
 from host_tools.parallel import parallel_map
-from host_tools.tactile.answers import Answers, Degradations, sweeps
-from host_tools.tactile.conditions import force_of
+from host_tools.tactile.answers import Answers, sweeps
 from host_tools.tactile.overlap import Overlap, without_training_groups
+from host_tools.tactile.prediction import classify_sample
 from host_tools.tactile.run import Run
 from host_tools.tactile.scoring import Trial
 
@@ -153,13 +153,11 @@ def _in_steps(
 
 def _classify(model: ModelFile, samples: Sequence[Sample], degradations: Degradations) -> Answers:
     classifier = Classifier(model)
-    results = []
-    for sample, of_sample in zip(samples, degradations, strict=True):
-        frame, reference = checked_frames(model.card.preprocessing, sample)
-        for degradation in of_sample:
-            results.append(
-                classifier.classify(degradation.apply(frame), reference, force_of(sample))
-            )
+    results = [
+        result
+        for sample, views in zip(samples, degradations, strict=True)
+        for result in classify_sample(classifier, sample, views)
+    ]
     logits = np.reshape([each.logits for each in results], (len(samples), len(degradations[0]), -1))
     predictions = [each.prediction for each in results]
     return Answers.of(logits, model.card.temperature, predictions, model.card.classes)

@@ -15,6 +15,11 @@ from host_tools.tactile.run import Run
 
 
 def build_model(run: Run, name: str = "the run") -> ModelFile:
+    if run.random_split:
+        raise ModelError(
+            f"{name}: comes from a study with --random-split, so its confidence is too high for "
+            "new specimens. Nothing was exported. Use 'palpa train', or study again by group."
+        )
     if objection := run.cost.objection():
         raise ModelError(
             f"{name}: on held-out groups, int8 {objection}. Nothing was exported. Train again "

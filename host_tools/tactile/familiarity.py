@@ -11,11 +11,14 @@ from edge.inference.neighbours import (
     squared_distances,
 )
 from host_tools.datasets.splits import Indices
+from host_tools.tactile.head import Head
 
 _MAX_SAMPLES = 500
 
 
-def fit_neighbours(embeddings: Floats, labels: Indices, groups: NDArray[np.str_]) -> Neighbours:
+def fit_neighbours(
+    embeddings: Floats, labels: Indices, groups: NDArray[np.str_], head: Head
+) -> Neighbours:
     """From (samples, views, features), where view 0 is clean and each other view is one kind."""
     kept = _thinned(labels)
     embeddings, labels, groups = embeddings[kept], labels[kept], groups[kept]
@@ -32,7 +35,8 @@ def fit_neighbours(embeddings: Floats, labels: Indices, groups: NDArray[np.str_]
     for view in range(embeddings.shape[1]):
         for member in members:
             rows["spacing"][member, view] = _spacing(positions[member, view], groups[member])
-    return Neighbours(centre, spread, rows.ravel())
+    usual_logits = [head.logits(clean[member]).mean(axis=0) for member in members]
+    return Neighbours(centre, spread, rows.ravel(), usual_logits)
 
 
 def _thinned(labels: Indices) -> Indices:

@@ -19,8 +19,8 @@ _MAX_HIDDEN_UNITS = 256
 _BATCH = 256
 _STEPS = 400
 _INPUT_SPREAD = 1 / 3
-_STRETCH_POWERS = (0.125, 0.25, 0.375)
-_WORTHWHILE_GAIN = 0.005
+_STRETCH_POWER = 0.25
+_CLEAR_LOSS = 0.01
 
 
 @dataclass(frozen=True)
@@ -66,24 +66,27 @@ def fit_perceptron(embeddings: Floats, labels: Indices, seed: int) -> Perceptron
     return Perceptron(hidden, Dense(weights, bias))
 
 
-def blend(discriminant: Dense, perceptron: Perceptron, shares: tuple[float, float]) -> Head:
-    """One head, whose logits are the sum of the two weighted by `shares`."""
+def blend(
+    discriminant: Dense, perceptron: Perceptron, shares: tuple[float, float], offset: Floats
+) -> Head:
+    """One head, whose logits are the sum of the two weighted by `shares`, plus `offset`."""
     layers = list(zip((discriminant, perceptron.output), shares, strict=True))
     return Head(
         perceptron.hidden,
         Dense(
             np.vstack([layer.weights * share for layer, share in layers]),
-            np.sum([layer.bias * share for layer, share in layers], axis=0),
+            np.sum([layer.bias * share for layer, share in layers], axis=0) + offset,
         ),
     )
 
 
 def fit_stretch(logits: Floats, loss: Callable[[Floats], float]) -> Stretch:
-    """The stretch under which held-out `logits` have the least loss, or none if it gains little."""
-    variance = float(np.median(logits.var(axis=1))) or 1.0
-    stretches = (Stretch(power, variance) for power in _STRETCH_POWERS)
-    best = min(stretches, key=lambda stretch: loss(stretch(logits)))
-    return best if loss(best(logits)) < (1 - _WORTHWHILE_GAIN) * loss(logits) else Stretch()
+    """The usual stretch, or none if it clearly raises the loss of held-out `logits`.
+
+    A few dozen groups cannot choose the power: their choice does worse on new data than this one.
+    """
+    stretch = Stretch(_STRETCH_POWER, float(np.median(logits.var(axis=1))) or 1.0)
+    return stretch if loss(stretch(logits)) < (1 + _CLEAR_LOSS) * loss(logits) else Stretch()
 
 
 def _standardised(embeddings: Floats) -> tuple[Floats, Floats, Floats]:

@@ -10,12 +10,14 @@ from edge.inference.neighbours import Floats
 from edge.inference.quality import Quality, QualityLimits
 from edge.inference.verdict import Thresholds
 from host_tools.calibration import Predictions, assess, fit_set_threshold, fit_temperature, softmax
+from host_tools.datasets.degradation import TEST_GROUPS
 from host_tools.datasets.splits import Indices
 
 _CLEAN_FRAMES_UNFAMILIAR = 0.09
 """Fewer lets real surfaces that were left out of training pass as known ones."""
 _LEAST_DISTANCE_LIMIT = 1.1
 _CONTACT_FRAMES_RETAKEN = 0.003
+_CLEAN_FRAMES_FAINT = 0.02
 _LEAST_SHARPNESS = 0.29
 
 
@@ -88,8 +90,9 @@ def fit_quality_limits(quality: Sequence[Quality]) -> QualityLimits:
     """Limits that nearly every frame of groups A to D passes.
 
     Each also has a floor, so that a few dark, empty or blurred frames cannot switch it off.
+    The frames go round the groups, starting with A.
     """
-    brightness, contact, sharpness = np.array([astuple(each) for each in quality]).T
+    brightness, contact, sharpness, relief = np.array([astuple(each) for each in quality]).T
     usual = QualityLimits()
     faintest = max(np.quantile(contact, _CONTACT_FRAMES_RETAKEN), usual.min_contact)
     softest = max(0.95 * sharpness.min(), min(_LEAST_SHARPNESS, 0.95 * np.median(sharpness)))
@@ -99,4 +102,5 @@ def fit_quality_limits(quality: Sequence[Quality]) -> QualityLimits:
         # Where every imprint is deep, the limit need not touch the faintest of them.
         min_contact=float(min(faintest, 0.4 * np.median(contact))),
         min_sharpness=float(min(softest, usual.min_sharpness)),
+        min_relief=float(0.9 * np.quantile(relief[:: len(TEST_GROUPS)], _CLEAN_FRAMES_FAINT)),
     )

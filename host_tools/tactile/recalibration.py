@@ -10,11 +10,11 @@ from edge.inference.classifier import Classifier
 from edge.inference.model_file import ModelFile
 from edge.manifest import Sample
 from host_tools.datasets.degradation import TEST_GROUPS, groups_a_to_d
-from host_tools.datasets.loading import checked_frames, group_hash, image_hash
-from host_tools.progress import track
+from host_tools.datasets.loading import group_hash, image_hash
 from host_tools.tactile.conditions import force_of, gels_of
 from host_tools.tactile.graph import with_logits_divided
 from host_tools.tactile.held_out import HeldOut
+from host_tools.tactile.prediction import classify_samples
 
 MIN_PRESSES = 12
 
@@ -57,20 +57,17 @@ def recalibrate(
             "confidence would be fitted to the other classes alone. Add presses of every class."
         )
 
-    answers = []
-    degradations = groups_a_to_d(len(fresh))
-    for sample, views in zip(track(fresh, "Classifying", len(fresh)), degradations, strict=True):
-        frame, reference = checked_frames(card.preprocessing, sample)
-        answers += [classifier.classify(view.apply(frame), reference) for view in views]
-    logits = np.array([answer.logits for answer in answers])
-    embeddings = np.array([answer.embedding for answer in answers])
+    answers = classify_samples(classifier.model, fresh, groups_a_to_d(len(fresh)))
+    logits, distances, quality = zip(
+        *((each.logits, each.distance, each.quality) for each in answers), strict=True
+    )
     held_out = HeldOut(
-        logits=logits,
+        logits=np.array(logits),
         labels=labels.repeat(len(TEST_GROUPS)),
         groups=np.repeat([sample.group for sample in fresh], len(TEST_GROUPS)),
         test_groups=np.tile(list(TEST_GROUPS), len(fresh)),
-        folds=np.zeros(len(answers), np.intp),
-        distances=classifier.model.neighbours.distances(embeddings, logits),
+        folds=np.zeros(len(logits), np.intp),
+        distances=np.array(distances),
     )
     # Specimens that the model was trained on flatter it, so they may only make it more cautious.
     known_groups = {*card.trained_groups, *(group_hash(each.group) for each in seen)}
@@ -79,7 +76,7 @@ def recalibrate(
     thresholds = held_out.fit_thresholds(
         temperature,
         card.thresholds.coverage if coverage is None else coverage,
-        [answer.quality for answer in answers],
+        quality,
     )
     if knew_groups:
         lowest = min(thresholds.min_probability, card.thresholds.min_probability)

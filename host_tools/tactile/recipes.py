@@ -8,21 +8,25 @@ import numpy as np
 
 from edge.images import Frame
 from host_tools.datasets.degradation import TEST_GROUPS, Degradation, draw_degradation
+from host_tools.tactile.lighting import Lighting
 
 _MAX_BLUR, _MAX_NOISE = 256.0, 50.0
 _MAX_TURN_DEG = 45.0
 _SMALLEST_CUT = 0.8
+_MAX_RELIT_ZOOM, _MAX_RELIT_SHIFT = 0.12, 0.05
 
 
 @dataclass(frozen=True)
 class Warp:
-    """The paper's geometric augmentation of a crop: cut, mirrored and turned."""
+    """A geometric augmentation of a crop: cut, mirrored and turned."""
 
     side: float = 1.0
     """The side of the cut, as a share of the crop's."""
     shift: tuple[float, float] = (0.0, 0.0)
     mirror: tuple[int, int] = (1, 1)
     turn_deg: float = 0.0
+    lighting: Lighting | None = None
+    """Keeps the lights where they are. Without it, as in the paper, they turn with the crop."""
 
     def apply(self, crop: Frame) -> Frame:
         size = len(crop)
@@ -30,7 +34,12 @@ class Warp:
         linear = cv2.getRotationMatrix2D((0, 0), self.turn_deg, 1 / self.side)[:, :2] * self.mirror
         offset = middle - linear @ (middle + np.multiply(self.shift, size))
         matrix = np.column_stack([linear, offset])
-        warped = cv2.warpAffine(crop, matrix, (size, size), borderValue=(128, 128, 128))
+        if self.lighting is None:
+            warped = cv2.warpAffine(crop, matrix, (size, size), borderValue=(128, 128, 128))
+            return np.asarray(warped, np.uint8)
+        colours = self.lighting.colour_change(linear * self.side)
+        relit = cv2.transform(crop, np.column_stack([colours, 128 * (1 - colours.sum(axis=1))]))
+        warped = cv2.warpAffine(relit, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(warped, np.uint8)
 
 
@@ -43,7 +52,7 @@ class View:
 
 
 def draw_warp(rng: np.random.Generator) -> Warp:
-    """Each of the four changes is made half of the time."""
+    """The paper's. Each of the four changes is made half of the time."""
     cut, across, down, turn = rng.random(4) < 0.5
     side = rng.uniform(_SMALLEST_CUT, 1) if cut else 1.0
     x, y = rng.uniform(-0.5, 0.5, 2) * (1 - side)
@@ -51,10 +60,20 @@ def draw_warp(rng: np.random.Generator) -> Warp:
     return Warp(side, (x, y), (-1 if across else 1, -1 if down else 1), turn_deg)
 
 
-def draw_view(recipe: str, rng: np.random.Generator) -> View:
+def draw_relit_warp(rng: np.random.Generator, lighting: Lighting) -> Warp:
+    """Another press that could have been made: of the mirror image too, and at any angle."""
+    side = math.exp(rng.uniform(-_MAX_RELIT_ZOOM, _MAX_RELIT_ZOOM))
+    x, y = rng.uniform(-_MAX_RELIT_SHIFT, _MAX_RELIT_SHIFT, 2)
+    return Warp(side, (x, y), (int(rng.choice([-1, 1])), 1), rng.uniform(0, 360), lighting)
+
+
+def draw_view(recipe: str, rng: np.random.Generator, lighting: Lighting | None = None) -> View:
+    """Only `robust` uses the `lighting`."""
     degraded = rng.random() < 0.5
     if recipe == "robust":
         degradation = draw_degradation(str(rng.choice(list(TEST_GROUPS))), rng)
+        if lighting:
+            return View(degradation, draw_relit_warp(rng, lighting))
     elif recipe == "blur" and degraded:
         # The paper does not give the distribution. Its sweep of blur is logarithmic.
         degradation = Degradation(blur=math.exp(rng.uniform(0, math.log(_MAX_BLUR))))

@@ -21,7 +21,7 @@ from host_tools.tactile.held_out import HeldOut
 from host_tools.tactile.quantization_cost import QuantizationCost
 from host_tools.tactile.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SUMMARY, _ARRAYS = "run.json", "arrays.npz"
 
 
@@ -36,6 +36,8 @@ class Run:
     held_out: HeldOut
     findings: Findings
     cost: QuantizationCost
+    random_split: bool = False
+    """Whether a study ignored the groups, so that T was fitted on specimens seen in training."""
 
     @property
     def classes(self) -> list[str]:
@@ -75,9 +77,12 @@ class _Summary(_Version):
     stretch: Stretch
     body_trained_on: list[str]
     card: Card
+    random_split: bool = False
+    usual_logits: list[list[float]] | None = None
 
 
 def save_run(run: Run, folder: Path) -> None:
+    usual_logits = run.neighbours.usual_logits
     summary = _Summary(
         format_version=FORMAT_VERSION,
         settings=run.settings,
@@ -86,6 +91,8 @@ def save_run(run: Run, folder: Path) -> None:
         stretch=run.head.stretch,
         body_trained_on=sorted(run.encoder.trained_groups),
         card=run.card,
+        random_split=run.random_split,
+        usual_logits=None if usual_logits is None else usual_logits.tolist(),
     )
     with new_folder(folder) as partial:
         (partial / _SUMMARY).write_text(summary.model_dump_json(indent=2), encoding="utf-8")
@@ -128,11 +135,14 @@ def load_run(folder: Path) -> Run:
                 Head(
                     hidden, Dense(arrays["output_weights"], arrays["output_bias"]), summary.stretch
                 ),
-                Neighbours.from_bytes(arrays["neighbours"].tobytes(), len(hidden.weights)),
+                Neighbours.from_bytes(
+                    arrays["neighbours"].tobytes(), len(hidden.weights), summary.usual_logits
+                ),
                 arrays["known_crop"],
                 HeldOut(*(arrays[field.name] for field in fields(HeldOut))),
                 summary.findings,
                 summary.cost,
+                summary.random_split,
             )
     except (BadZipFile, EOFError, FileNotFoundError, KeyError, ValueError) as error:
         cause = str(error).partition("\n")[0]

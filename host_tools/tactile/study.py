@@ -15,10 +15,10 @@ from edge.files import write_atomically
 from edge.inference.verdict import Prediction
 from edge.manifest import Sample
 from host_tools.calibration import Assessment, Estimate, Predictions, Resampler, assess, softmax
-from host_tools.datasets.degradation import groups_a_to_d
+from host_tools.datasets.degradation import Degradations, groups_a_to_d
 from host_tools.datasets.loading import classes_of, data_sha256
 from host_tools.datasets.splits import Indices, Split, grouped_folds, require_groups, ungrouped
-from host_tools.tactile.answers import Answers, Degradations, sweeps
+from host_tools.tactile.answers import Answers, sweeps
 from host_tools.tactile.conditions import force_of
 from host_tools.tactile.encoder import Encoded, Encoder
 from host_tools.tactile.findings import Findings, examine
@@ -98,7 +98,7 @@ def run_study(
     outcomes: dict[str, list[_Outcome]] = {recipe: [] for recipe in design.recipes}
     with _claimed(folder, samples, design):
         for number, split in enumerate(splits, 1):
-            fold = _Fold(units, split, design.settings, folder / f"split-{number}")
+            fold = _Fold(units, split, design, folder / f"split-{number}")
             for place, recipe in enumerate(design.recipes, 1):
                 resumed = " (done before)" if (fold.folder / recipe / _LAST_STEP).exists() else ""
                 tell(
@@ -133,14 +133,14 @@ class _Fold:
     """One split. A frozen body serves every recipe, so it sees each test frame only once."""
 
     def __init__(
-        self, samples: Sequence[Sample], split: Split, settings: Settings, folder: Path
+        self, samples: Sequence[Sample], split: Split, design: Design, folder: Path
     ) -> None:
         self.folder = folder
-        self._settings = settings
+        self._settings, self._random_split = design.settings, design.random_split
         self._training = [samples[row] for row in split[0]]
         self._test = [samples[row] for row in split[1]]
         # Drawn for the whole dataset, so that a sample's test frames do not depend on the split.
-        test_groups = groups_a_to_d(len(samples), settings.seed)
+        test_groups = groups_a_to_d(len(samples), design.settings.seed)
         self._test_groups = [test_groups[row] for row in split[1]]
         self._encoder: Encoder | None = None
         self._encoded: dict[str, Encoded] = {}
@@ -165,7 +165,8 @@ class _Fold:
         if not folder.exists():
             settings = replace(self._settings, recipe=recipe)
             checkpoints = folder.with_name("checkpoints")
-            save_run(train(self._training, settings, self._encoder, checkpoints), folder)
+            run = train(self._training, settings, self._encoder, checkpoints, FOLDS)
+            save_run(replace(run, random_split=self._random_split), folder)
             shutil.rmtree(checkpoints, ignore_errors=True)
         return load_run(folder)
 

@@ -12,7 +12,7 @@ from edge.files import new_folder
 from edge.inference.card import Card
 from edge.inference.neighbours import Floats
 from edge.manifest import Sample
-from host_tools.datasets.degradation import draw_degradation, groups_a_to_d
+from host_tools.datasets.degradation import TEST_GROUPS, draw_degradation, groups_a_to_d
 from host_tools.datasets.loading import (
     checked_frames,
     classes_of,
@@ -23,11 +23,12 @@ from host_tools.datasets.loading import (
 )
 from host_tools.datasets.splits import Split, grouped_folds, require_groups
 from host_tools.tactile.conditions import gels_of, usual_force_n
-from host_tools.tactile.cropping import fit_preprocessing
-from host_tools.tactile.cross_fitting import CrossFitter
+from host_tools.tactile.cropping import fit_preprocessing, lighting_of
+from host_tools.tactile.cross_fitting import CrossFitter, Probe
 from host_tools.tactile.encoder import Encoder
 from host_tools.tactile.familiarity import fit_neighbours
 from host_tools.tactile.findings import examine
+from host_tools.tactile.lighting import Lighting
 from host_tools.tactile.quantization_cost import measure_cost
 from host_tools.tactile.recipes import View, draw_view
 from host_tools.tactile.run import Run, save_run
@@ -36,6 +37,8 @@ from host_tools.tactile.settings import Settings
 # How many views of a dataset the head is fitted on. Small datasets give more views of each sample.
 _PLAIN_VIEWS, _WARPED_VIEWS = 6000, 2400
 _MAX_ROUNDS, _MAX_WARPED = 6, 12
+FOLDS = 10
+"""With five, T varies more from one dataset to the next, and is that of a weaker head."""
 _CLEAN_AND_WORST = [0, 3]
 
 
@@ -67,6 +70,7 @@ def train(
     settings: Settings,
     encoder: Encoder | None = None,
     checkpoints: Path | None = None,
+    folds: int = FOLDS,
 ) -> Run:
     """Train on `samples`. Recipes can share the `encoder` of a frozen body."""
     require_groups(samples, 2)
@@ -75,7 +79,7 @@ def train(
     samples, findings = examine(samples, settings.seed)
     encoder = encoder or fit_encoder(samples, settings, checkpoints)
     labels, groups = label_indices(samples), np.array([sample.group for sample in samples])
-    splits = _splits(samples, encoder, settings.seed)
+    splits = _splits(samples, encoder, folds, settings.seed)
     # A trained body's embeddings of its own groups are unlike any others, so those are kept apart.
     final_rows = splits[0][0] if encoder.trained_groups else np.arange(len(samples))
 
@@ -86,12 +90,11 @@ def train(
     if settings.recipe == "robust":
         validation = _with_more_rounds(validation, samples, encoder, rng)
     fitter = CrossFitter(validation, labels, groups, splits)
-    training = _warped_views(samples, encoder, settings.recipe, rng)
     if settings.recipe == "robust":
-        # A mirrored crop is lit from the wrong side, so warps help on some data and harm on other.
-        with_warps = np.concatenate([validation, training], axis=1)
-        training = min(validation, with_warps, key=fitter.probe_loss)
-    head, held_out = fitter.fit(training, final_rows, settings.seed)
+        probe = _with_or_without_warps(fitter, validation, samples, encoder, rng)
+    else:
+        probe = fitter.probe(_warped_views(samples, encoder, settings.recipe, rng, times=3))
+    head, held_out = fitter.fit(probe, final_rows, settings.seed)
 
     known = encoded.embeddings
     temperature = held_out.fit_temperature()
@@ -123,7 +126,7 @@ def train(
         card=card,
         encoder=encoder,
         head=head,
-        neighbours=fit_neighbours(known[final_rows], labels[final_rows], groups[final_rows]),
+        neighbours=fit_neighbours(known[final_rows], labels[final_rows], groups[final_rows], head),
         known_crop=encoder.preprocessing.crop(*checked_frames(encoder.preprocessing, samples[0])),
         held_out=held_out,
         findings=findings,
@@ -131,9 +134,9 @@ def train(
     )
 
 
-def _splits(samples: Sequence[Sample], encoder: Encoder, seed: int) -> list[Split]:
+def _splits(samples: Sequence[Sample], encoder: Encoder, folds: int, seed: int) -> list[Split]:
     if not encoder.trained_groups:
-        return grouped_folds(samples, seed=seed)
+        return grouped_folds(samples, folds, seed)
     seen = np.array([sample.group in encoder.trained_groups for sample in samples])
     return [(np.flatnonzero(seen), np.flatnonzero(~seen))]
 
@@ -150,11 +153,35 @@ def _with_more_rounds(
     return np.concatenate([first, *(part for each in rounds for part in (first[:, :1], each))], 1)
 
 
+def _with_or_without_warps(
+    fitter: CrossFitter,
+    plain: Floats,
+    samples: Sequence[Sample],
+    encoder: Encoder,
+    rng: np.random.Generator,
+) -> Probe:
+    """Warps harm where a class is always pressed one way round, so a few are tried first."""
+    lighting = lighting_of(encoder.preprocessing, samples)
+    few = _warped_views(samples, encoder, "robust", rng, 1, lighting)
+    without = fitter.probe(plain)
+    if without.loss <= fitter.probe(np.concatenate([plain, few], axis=1)).loss:
+        return without
+    more = _warped_views(samples, encoder, "robust", rng, 3, lighting)
+    probes = (
+        fitter.probe(np.concatenate([kept, few, more], axis=1))
+        for kept in (plain, plain[:, : len(TEST_GROUPS)])
+    )
+    return min(without, *probes, key=lambda probe: probe.loss)
+
+
 def _warped_views(
-    samples: Sequence[Sample], encoder: Encoder, recipe: str, rng: np.random.Generator
+    samples: Sequence[Sample],
+    encoder: Encoder,
+    recipe: str,
+    rng: np.random.Generator,
+    times: int,
+    lighting: Lighting | None = None,
 ) -> Floats:
-    # The paper's recipes have no plain views, so they get as many more of these.
-    times = 1 if recipe == "robust" else 3
     count = times * min(math.ceil(_WARPED_VIEWS / len(samples)), _MAX_WARPED)
-    views = [[draw_view(recipe, rng) for _ in range(count)] for _ in samples]
+    views = [[draw_view(recipe, rng, lighting) for _ in range(count)] for _ in samples]
     return encoder.embed_views(samples, views)

@@ -1,7 +1,9 @@
 import hashlib
 import io
 import json
+import os
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -106,7 +108,7 @@ def test_a_bench_that_the_card_rules_out_is_refused(bench, cause):
         (lambda: DATA[:-100], "cut short"),
         (lambda: DATA[:5000] + bytes([DATA[5000] ^ 1]) + DATA[5001:], "checksum"),
         (lambda: DATA + bytes(MAX_BYTES), "larger than"),
-        (lambda: with_card({"format_version": 2, "new": 1}), "format version 2"),
+        (lambda: with_card({"format_version": 99, "new": 1}), "format version 99"),
         (lambda: with_card(MODEL.card.model_dump() | {"temperature": 0}), "temperature"),
     ],
 )
@@ -149,3 +151,10 @@ def test_any_value_in_the_card_is_refused_or_works(presses, field, value):
     with suppress(ModelError):
         model = parse_model(with_card(MODEL.card.model_dump() | {field: value}), "fuzzed")
         assert Classifier(model).classify(*presses[0][1:], 2.0).prediction.verdict
+
+
+def test_models_loaded_side_by_side_leave_standard_error_open(capfd):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(Classifier, [MODEL] * 24))
+    os.write(2, b"still here")
+    assert "still here" in capfd.readouterr().err

@@ -89,3 +89,11 @@ def test_each_kind_of_unusable_frame_is_named(shots):
     assert "blurred" in check_frame(cv2.GaussianBlur(frame, (0, 0), 20), reference)
     assert "dark" in check_frame(frame // 40, reference)
     assert "overexposed" in check_frame(frame | 0xF8, reference)
+
+
+def test_without_a_reference_the_glow_is_removed_and_the_imprint_is_kept(shots):
+    frame, reference, _ = shots
+    alone = STEPS.model_copy(update={"subtracts_reference": False, "removes_shading": True})
+    crop = alone.crop(frame, None)
+    assert np.corrcoef(crop.ravel(), STEPS.crop(frame, reference).ravel())[0, 1] > 0.6
+    assert alone.crop(reference, None).std() < crop.std() / 2

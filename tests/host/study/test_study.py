@@ -159,6 +159,8 @@ def test_random_split_parts_groups_and_says_so(samples, trained_on, tmp_path):
     seen = {sample.group for sample in samples if sample.image in trained_on[0]}
     assert seen & {sample.group for sample in done.trials["robust"].samples}
     assert "random split" in " ".join(cautions(done))
+    with pytest.raises(ModelError, match="--random-split"):
+        build_model(load_run(tmp_path / "split-1" / "robust" / "run"))
 
 
 def test_random_split_needs_no_groups_and_keeps_twins_together(samples, trained_on, tmp_path):

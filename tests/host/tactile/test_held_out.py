@@ -1,7 +1,9 @@
 import numpy as np
 
-from edge.inference.quality import Quality
+from edge.inference.quality import Quality, QualityLimits, measure_quality
+from edge.inference.verdict import Thresholds, decide
 from host_tools.tactile.held_out import HeldOut, fit_quality_limits
+from tests.support.imprints import press
 
 
 def test_a_rare_class_that_the_model_never_names_stays_in_the_sets():
@@ -20,3 +22,19 @@ def test_a_few_bad_training_frames_do_not_switch_the_limits_off():
     limits = fit_quality_limits(good + bad)
     assert not any(map(limits.objection, good))
     assert all(map(limits.objection, bad))
+
+
+def test_without_references_an_empty_gel_is_never_confident():
+    rng = np.random.default_rng(0)
+    frames, empty = zip(*(press("dots", rng) for _ in range(12)), strict=True)
+    quality = fit_quality_limits([measure_quality(frame, None) for frame in frames])
+    limits = Thresholds(
+        coverage=0.9,
+        min_probability=0.5,
+        max_distance=2,
+        quality=QualityLimits(min_contact=0, min_sharpness=0, min_relief=quality.min_relief),
+    )
+    for shots, verdict in (frames, "confident"), (empty, "unfamiliar"):
+        for shot in shots:
+            answer = decide(["a", "b"], np.array([1, 0]), measure_quality(shot, None), 1, limits)
+            assert answer.verdict == verdict

@@ -6,10 +6,12 @@ import pytest
 
 from edge.errors import ConfigError, DataError
 from edge.images import encode_image, read_image
+from host_tools.calibration import softmax
 from host_tools.datasets.loading import load_dataset
 from host_tools.tactile.conditions import on_newest_gel, usual_force_n
 from host_tools.tactile.cropping import fit_preprocessing
 from host_tools.tactile.cross_fitting import CrossFitter
+from host_tools.tactile.familiarity import fit_neighbours
 from host_tools.tactile.findings import examine
 from host_tools.tactile.quantization_cost import measure_cost
 from host_tools.tactile.recipes import Warp, draw_view
@@ -32,9 +34,29 @@ def embeddings(signal):
 @pytest.mark.parametrize(("signal", "low", "high"), [(0, 0.2, 0.47), (7, 0.97, 1)])
 def test_held_out_answers_find_a_signal_and_none_in_noise(signal, low, high):
     views = embeddings(signal)
-    head, held_out = CrossFitter(views, LABELS, GROUPS, SPLITS).fit(views, np.arange(120), 0)
+    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS)
+    head, held_out = fitter.fit(fitter.probe(views), np.arange(120), 0)
     assert low <= np.mean(held_out.logits.argmax(axis=1) == held_out.labels) <= high
     assert np.mean(head.logits(views[:, 0]).argmax(axis=1) == LABELS) > 0.6
+
+
+def test_with_no_signal_the_probabilities_are_the_classes_frequencies():
+    views, labels = embeddings(0), (np.arange(120) % 5 > 0).astype(int)
+    fitter = CrossFitter(views, labels, GROUPS, SPLITS)
+    _, held_out = fitter.fit(fitter.probe(views), np.arange(120), 0)
+    probabilities = softmax(held_out.logits, held_out.fit_temperature())
+    assert probabilities[:, 1].mean() == pytest.approx(0.8, abs=0.05)
+    assert np.mean(probabilities[:, 1] > 0.5) > 0.97
+
+
+def test_odd_logits_add_to_the_distance_of_a_frame():
+    views = embeddings(7)
+    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS)
+    head, _ = fitter.fit(fitter.probe(views), np.arange(120), 0)
+    neighbours = fit_neighbours(views, LABELS, GROUPS, head)
+    usual = neighbours.usual_logits[0]
+    near, weak = neighbours.distances(views[[0, 0], 0], np.array([usual, usual / 5]))
+    assert weak == pytest.approx(near + 0.4, abs=0.01)
 
 
 def test_a_body_that_lost_its_signal_is_an_objection_and_rounding_is_not():

@@ -113,7 +113,7 @@ def test_a_model_without_references_still_uses_one_to_find_an_empty_gel(home):
     classifier = Classifier(replace(model, card=card.model_copy(update=changes)))
     pressed, other = load_dataset(home / "new")[:2]
     empty = replace(pressed, image=other.reference)
-    answers = classify_samples(classifier, [pressed, empty, replace(empty, reference=None)])
+    answers = classify_samples(classifier.model, [pressed, empty, replace(empty, reference=None)])
     assert [each.prediction.verdict == "retake" for each in answers] == [False, True, False]
 
 

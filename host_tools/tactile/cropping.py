@@ -91,8 +91,7 @@ def training_crops(
         )
     for view in views:
         degradation = replace(view.degradation, noise=view.degradation.noise * noise_left)
-        crop = preprocessing.crop(degradation.apply(frame), reference)
-        yield view.warp.apply(crop) if view.warp else crop
+        yield replace(view, degradation=degradation).crop(preprocessing, frame, reference)
 
 
 def _share_of_imprint(change: NDArray[np.float32]) -> NDArray[np.float32]:

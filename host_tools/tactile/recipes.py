@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from edge.images import Frame
+from edge.inference.preprocessing import Preprocessing
 from host_tools.datasets.degradation import TEST_GROUPS, Degradation, draw_degradation
-from host_tools.tactile.lighting import Lighting
+from host_tools.tactile.lighting import Lighting, Matrix
 
 _MAX_BLUR, _MAX_NOISE = 256.0, 50.0
 _MAX_TURN_DEG = 45.0
 _SMALLEST_CUT = 0.8
 _MAX_RELIT_ZOOM, _MAX_RELIT_SHIFT = 0.12, 0.05
+_MAX_MARKS_STRENGTH, _TINT_SPREAD = 1.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,33 @@ class Warp:
         if self.lighting is None:
             warped = cv2.warpAffine(crop, matrix, (size, size), borderValue=(128, 128, 128))
             return np.asarray(warped, np.uint8)
-        colours = self.lighting.colour_change(linear * self.side)
-        relit = cv2.transform(crop, np.column_stack([colours, 128 * (1 - colours.sum(axis=1))]))
+        relit = _mixed(crop, self.lighting.colour_change(linear * self.side))
         warped = cv2.warpAffine(relit, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(warped, np.uint8)
+
+
+@dataclass(frozen=True)
+class OtherGel:
+    """Stands in for a gel with other colours and other dust and scratches.
+
+    Those marks cancel against the reference, except in a blurred frame. A head that has seen only
+    one gel's marks there is too sure of itself on the next gel.
+    """
+
+    tint: Matrix
+    marks_strength: float
+    marks_shift: tuple[float, float]
+    """As shares of the frame's height and width."""
+
+    def reference(self, reference: Frame, blur: float) -> Frame:
+        soft = Degradation(blur).apply(reference)
+        shift = np.multiply(self.marks_shift, reference.shape[:2]).astype(int)
+        marks = np.roll(cv2.subtract(reference, soft, dtype=cv2.CV_16S), shift, (0, 1))
+        moved = cv2.addWeighted(soft, 1, marks, self.marks_strength, 0, dtype=cv2.CV_8U)
+        return np.asarray(moved, np.uint8)
+
+    def tinted(self, crop: Frame) -> Frame:
+        return _mixed(crop, self.tint)
 
 
 @dataclass(frozen=True)
@@ -49,6 +74,14 @@ class View:
 
     degradation: Degradation
     warp: Warp | None = None
+    gel: OtherGel | None = None
+
+    def crop(self, preprocessing: Preprocessing, frame: Frame, reference: Frame | None) -> Frame:
+        if self.gel and self.degradation.blur and reference is not None:
+            reference = self.gel.reference(reference, self.degradation.blur)
+        crop = preprocessing.crop(self.degradation.apply(frame), reference)
+        crop = self.warp.apply(crop) if self.warp else crop
+        return self.gel.tinted(crop) if self.gel else crop
 
 
 def draw_warp(rng: np.random.Generator) -> Warp:
@@ -67,13 +100,18 @@ def draw_relit_warp(rng: np.random.Generator, lighting: Lighting) -> Warp:
     return Warp(side, (x, y), (int(rng.choice([-1, 1])), 1), rng.uniform(0, 360), lighting)
 
 
+def draw_gel(rng: np.random.Generator) -> OtherGel:
+    tint = np.eye(3) + rng.normal(0, _TINT_SPREAD, (3, 3))
+    return OtherGel(tint, rng.uniform(0, _MAX_MARKS_STRENGTH), (rng.random(), rng.random()))
+
+
 def draw_view(recipe: str, rng: np.random.Generator, lighting: Lighting | None = None) -> View:
     """Only `robust` uses the `lighting`."""
     degraded = rng.random() < 0.5
     if recipe == "robust":
         degradation = draw_degradation(str(rng.choice(list(TEST_GROUPS))), rng)
         if lighting:
-            return View(degradation, draw_relit_warp(rng, lighting))
+            return View(degradation, draw_relit_warp(rng, lighting), draw_gel(rng))
     elif recipe == "blur" and degraded:
         # The paper does not give the distribution. Its sweep of blur is logarithmic.
         degradation = Degradation(blur=math.exp(rng.uniform(0, math.log(_MAX_BLUR))))
@@ -82,3 +120,9 @@ def draw_view(recipe: str, rng: np.random.Generator, lighting: Lighting | None =
     else:
         degradation = Degradation()
     return View(degradation, draw_warp(rng))
+
+
+def _mixed(crop: Frame, colours: Matrix) -> Frame:
+    """The crop with its channels mixed about mid-grey."""
+    mixed = cv2.transform(crop, np.column_stack([colours, 128 * (1 - colours.sum(axis=1))]))
+    return np.asarray(mixed, np.uint8)

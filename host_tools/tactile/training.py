@@ -167,11 +167,9 @@ def _with_or_without_warps(
     if without.loss <= fitter.probe(np.concatenate([plain, few], axis=1)).loss:
         return without
     more = _warped_views(samples, encoder, "robust", rng, 3, lighting)
-    probes = (
-        fitter.probe(np.concatenate([kept, few, more], axis=1))
-        for kept in (plain, plain[:, : len(TEST_GROUPS)])
-    )
-    return min(without, *probes, key=lambda probe: probe.loss)
+    # More plain views would tie the head to this gel, which no held-out group can reveal.
+    warped = fitter.probe(np.concatenate([plain[:, : len(TEST_GROUPS)], few, more], axis=1))
+    return min(without, warped, key=lambda probe: probe.loss)
 
 
 def _warped_views(

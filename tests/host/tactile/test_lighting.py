@@ -8,8 +8,9 @@ from edge.inference.preprocessing import Preprocessing
 from edge.simulation.contact import Contact
 from edge.simulation.gel import Gel
 from edge.simulation.phantom import LABELS, Phantom
+from host_tools.datasets.degradation import Degradation
 from host_tools.tactile.lighting import fit_lighting
-from host_tools.tactile.recipes import Warp
+from host_tools.tactile.recipes import OtherGel, Warp
 
 
 def crop_of(gel, dent_mm):
@@ -48,3 +49,12 @@ def test_colours_that_do_not_tell_the_slope_give_no_lighting(kind):
         "coloured noise": np.random.default_rng(0).integers(256, size=(64, 64, 3)),
     }[kind]
     assert fit_lighting([crop.astype(np.uint8)]) is None
+
+
+def test_another_gel_moves_the_marks_that_a_blurred_frame_leaves():
+    reference = np.full((120, 160, 3), 150, np.uint8)
+    reference[29:32, 39:42] = 90
+    other = OtherGel(np.eye(3), 0.5, (0.5, 0.25)).reference(reference, blur=32)
+    left = Degradation(32).apply(reference).astype(int) - other
+    assert left[30, 40, 0] == 0
+    assert left[90, 80, 0] == pytest.approx(28, abs=2)

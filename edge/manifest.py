@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.errors import DataError
+from edge.kudo import one_name_a_pattern
 from edge.tables import Row, Table, read_table
 
 _OWN_COLUMNS = ("image", "label", "group", "reference", "simulated")
@@ -30,7 +31,7 @@ def read_manifest(path: Path, *, labelled: bool = True) -> list[Sample]:
     filled = {name for name in ("group", "reference") if any(row[name] for row in table.rows)}
     samples = []
     for row, label, group in zip(
-        table.rows, table.names("label"), table.names("group"), strict=True
+        table.rows, one_name_a_pattern(table.names("label")), table.names("group"), strict=True
     ):
         for column in sorted(filled | ({"label"} if labelled else set())):
             table.text(row, column)

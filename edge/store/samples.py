@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import DataError
+from edge.kudo import one_name_a_pattern
 from edge.manifest import Sample
 from edge.store.amendments import Entry
 from edge.store.archive import Archive
@@ -49,7 +50,7 @@ def read_store(path: Path, *, labelled: bool = True) -> list[Sample]:
 
 def to_samples(archive: Archive, entries: Sequence[Entry], *, labelled: bool) -> list[Sample]:
     kept = [entry for entry in entries if entry.usable and (entry.label or not labelled)]
-    labels = one_spelling([entry.label for entry in kept])
+    labels = one_name_a_pattern(one_spelling([entry.label for entry in kept]))
     groups = one_spelling([entry.group for entry in kept])
     return [_sample(archive, *each) for each in zip(kept, labels, groups, strict=True)]
 

@@ -50,6 +50,18 @@ def test_relabelling_opens_a_step_only_if_another_phantom_was_pressed(bench):
     assert next_number(bench) == 1
 
 
+def test_a_kudo_class_typed_by_its_name_is_the_class_of_its_letter(bench):
+    for number, label in enumerate(["G", "G", "Gyrus", "round"], 1):
+        bench.press()
+        bench.do("relabel", press=number, label=label, reason="typed")
+    assert [sample.label for sample in read_store(bench.config.state_dir)] == [
+        "G",
+        "G",
+        "G",
+        "round",
+    ]
+
+
 def test_a_repeated_retake_or_skip_acts_once(bench):
     bench.press(), bench.press()
     bench.do("retake")

@@ -21,7 +21,11 @@ lint: .venv/.dev
 NOT_BENCHMARKS := soak tactile_trials texture_peers
 ONLY ?= $(filter-out $(NOT_BENCHMARKS),$(basename $(notdir $(wildcard benchmarks/*.py))))
 bench: .venv/.dev
-	for name in $(ONLY); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py || exit; done
+	export PALPA_RUN_CACHE=$$(mktemp -d); trap 'rm -rf "$$PALPA_RUN_CACHE"' EXIT; failed=; \
+	for name in $(ONLY); do \
+		echo "== $$name"; $(BIN)/python benchmarks/$$name.py || failed="$$failed $$name"; \
+	done; \
+	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 soak: .venv/.dev
 	$(BIN)/python benchmarks/soak.py $(ARGS)

@@ -163,13 +163,13 @@ def _with_or_without_warps(
     """Warps harm where a class is always pressed one way round, so a few are tried first."""
     lighting = lighting_of(encoder.preprocessing, samples)
     few = _warped_views(samples, encoder, "robust", rng, 1, lighting)
-    without = fitter.probe(plain)
-    if without.loss <= fitter.probe(np.concatenate([plain, few], axis=1)).loss:
+    without, mixed = fitter.probe(plain), fitter.probe(np.concatenate([plain, few], axis=1))
+    if without.loss <= mixed.loss:
         return without
     more = _warped_views(samples, encoder, "robust", rng, 3, lighting)
     # More plain views would tie the head to this gel, which no held-out group can reveal.
     warped = fitter.probe(np.concatenate([plain[:, : len(TEST_GROUPS)], few, more], axis=1))
-    return min(without, warped, key=lambda probe: probe.loss)
+    return warped if warped.loss < without.loss else mixed
 
 
 def _warped_views(

@@ -1,6 +1,7 @@
 """Commands that train, export and run a tactile model."""
 
 import json
+import sys
 from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
@@ -131,8 +132,6 @@ def predict(
     """
     from dataclasses import replace
 
-    from tqdm import tqdm
-
     from edge.inference.classifier import Classifier
     from host_tools.datasets.loading import load_dataset
     from host_tools.tactile.prediction import classify_samples
@@ -145,11 +144,17 @@ def predict(
     ]
     if classifier.card.simulated and not all(sample.simulated for sample in samples):
         typer.echo(f"Note: {model} was trained only on simulated frames.", err=True)
-    for sample, answer in zip(samples, classify_samples(classifier.model, samples), strict=True):
-        if as_json:
-            tqdm.write(json.dumps({"image": str(sample.image), **answer.prediction.model_dump()}))
-        else:
-            tqdm.write(f"{sample.image}  {_in_words(answer.prediction)}")
+    lines = []
+    try:
+        for sample, each in zip(samples, classify_samples(classifier.model, samples), strict=True):
+            lines.append(
+                json.dumps({"image": str(sample.image), **each.prediction.model_dump()})
+                if as_json
+                else f"{sample.image}  {_in_words(each.prediction)}"
+            )
+    finally:
+        # After the progress bar, which would cut into them, and also if a later file is bad.
+        sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
 @app.command()

@@ -221,6 +221,7 @@ def test_an_image_alone_needs_a_reference(home):
     assert "bars-1-0.png: the model subtracts a reference" in refusal
     done = palpa(*command, "--reference", "new/bars-1-0-reference.png", "--json", cwd=home)
     assert json.loads(done.stdout)["prediction_set"][0] == "bars"
+    assert not done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The Kudo pit patterns of the paper's phantoms."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 
@@ -31,12 +30,3 @@ def kudo_patterns(classes: list[str]) -> dict[str, Pattern]:
     if all(name.casefold() in _BY_SPELLING for name in classes):
         return {name: _BY_SPELLING[name.casefold()] for name in classes}
     return {}
-
-
-def one_name_a_pattern(labels: list[str]) -> list[str]:
-    """Where all labels are Kudo's, "G" and "gyrus" are one class, under its commonest name."""
-    patterns = kudo_patterns(list(set(labels) - {""}))
-    commonest: dict[Pattern | str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        commonest.setdefault(patterns.get(label, label), label)
-    return [commonest[patterns.get(label, label)] for label in labels]

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.errors import DataError
-from edge.kudo import one_name_a_pattern
-from edge.tables import Row, Table, read_table
+from edge.kudo import kudo_patterns
+from edge.tables import Row, Table, commonest_of_each, read_table
 
 _OWN_COLUMNS = ("image", "label", "group", "reference", "simulated")
 _TRUTH = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}
@@ -22,6 +22,12 @@ class Sample:
     simulated: bool = False
     details: dict[str, str] = field(default_factory=dict)
     """The other columns, such as `angle_deg`, `material` and `force_n`."""
+
+
+def one_name_a_pattern(labels: list[str]) -> list[str]:
+    """Where all labels are Kudo's, "G" and "gyrus" are one class, under its commonest name."""
+    patterns = kudo_patterns(list(set(labels) - {""}))
+    return commonest_of_each(labels, lambda label: patterns.get(label, label))
 
 
 def read_manifest(path: Path, *, labelled: bool = True) -> list[Sample]:

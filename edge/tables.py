@@ -5,7 +5,7 @@ import io
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -81,10 +81,15 @@ class Table:
 def one_spelling(names: Sequence[str]) -> list[str]:
     """Replace names that differ only in letter case or spacing by their commonest spelling."""
     tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in names]
-    commonest: dict[str, str] = {}
-    for name, _ in Counter(tidy).most_common():
-        commonest.setdefault(name.casefold(), name)
-    return [commonest[name.casefold()] for name in tidy]
+    return commonest_of_each(tidy, str.casefold)
+
+
+def commonest_of_each(names: Sequence[str], key: Callable[[str], Hashable]) -> list[str]:
+    """Replace names that have the same key by the commonest of them."""
+    commonest: dict[Hashable, str] = {}
+    for name, _ in Counter(names).most_common():
+        commonest.setdefault(key(name), name)
+    return [commonest[key(name)] for name in names]
 
 
 def read_table(path: Path, required: Sequence[str] = (), *, any_of: Sequence[str] = ()) -> Table:

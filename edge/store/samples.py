@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import DataError
-from edge.kudo import one_name_a_pattern
-from edge.manifest import Sample
+from edge.manifest import Sample, one_name_a_pattern
 from edge.store.amendments import Entry
 from edge.store.archive import Archive
 from edge.store.record import FRAME, REFERENCE, is_press_id

@@ -28,7 +28,7 @@ class Neighbours:
         centre: Floats,
         spread: Floats,
         rows: NDArray[np.void],
-        usual_logits: ArrayLike | None = None,
+        usual_logits: ArrayLike | None,
     ) -> None:
         scales = np.concatenate([spread, rows["spacing"]])
         if not (len(rows) and np.isfinite([*centre, *scales]).all() and (scales > 0).all()):

@@ -72,7 +72,7 @@ class Preprocessing(BaseModel):
         """The network's input: (size, size, 3) uint8 RGB, mid-grey where nothing changed."""
         self.check(frame, reference)
         change = self._window_of(frame)
-        if self.subtracts_reference and reference is not None:
+        if (reference := self.used(reference)) is not None:
             change -= self._window_of(reference)
         change = _resize(_denoised(change, noise_level(change)), self.size, self.size)
         if self.removes_shading:

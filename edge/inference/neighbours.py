@@ -42,6 +42,7 @@ class Neighbours:
             raise ValueError("the usual logits must be numbers, in a row for each class")
         self.features = len(centre)
         self._centre, self._spread, self._rows = centre, spread, rows
+        self._positions = rows["position"].astype(np.float32)
 
     def distances(self, embeddings: Floats, logits: Floats) -> Floats:
         """For each row, 1 if it lies as far from its class as that class's groups lie apart.
@@ -55,8 +56,7 @@ class Neighbours:
         distances = np.full(len(embeddings), np.inf, np.float32)
         for label in np.unique(predicted):
             asked, known = predicted == label, self._rows["label"] == label
-            others = self._rows["position"][known].astype(np.float32)
-            squares = squared_distances(positions[asked], others)
+            squares = squared_distances(positions[asked], self._positions[known])
             distances[asked] = (squares / self._rows["spacing"][known]).min(axis=1, initial=np.inf)
         distances = np.sqrt(distances)
         if self.usual_logits is not None:

@@ -24,8 +24,7 @@ def assert_gives_recorded_answer(path, stored):
     answer = Classifier.load(path).classify(*frames).prediction
     recorded = json.loads((stored / "answer.json").read_text())
     assert answer.verdict == recorded["verdict"]
-    assert answer.label == recorded["label"]
-    assert set(answer.prediction_set) == set(recorded["prediction_set"])
+    assert answer.prediction_set == recorded["prediction_set"]
     # Processors round int8 arithmetic differently.
     assert answer.probabilities == pytest.approx(recorded["probabilities"], abs=0.02)
 

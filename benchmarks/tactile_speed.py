@@ -13,13 +13,14 @@ import numpy as np
 from edge.inference.runtime import Network
 from host_tools.tactile.conversion import convert
 from host_tools.tactile.encoder import to_input
-from host_tools.tactile.graph import with_head, with_pooling
+from host_tools.tactile.graph import with_head
 from host_tools.tactile.head import Dense, Head
 from host_tools.tactile.networks import build_body
+from host_tools.tactile.pooling import fit_axes, with_pooling
 from host_tools.tactile.settings import ARCHITECTURES, CROP_SIZE, Architecture, Stage
 
 RESNET_18 = Architecture(CROP_SIZE, (Stage(64), Stage(128, 2), Stage(256, 2), Stage(512, 2)))
-FEATURES, HIDDEN, CLASSES = 896, 256, 4
+HIDDEN, CLASSES = 256, 4
 
 rng = np.random.default_rng(0)
 crops = rng.integers(256, size=(4, CROP_SIZE, CROP_SIZE, 3), dtype=np.uint8)
@@ -30,8 +31,11 @@ def dense(inputs, outputs):
 
 
 def whole(arch, ranges):
-    head = Head(dense(FEATURES, HIDDEN), dense(FEATURES + HIDDEN, CLASSES))
-    return with_head(with_pooling(convert(build_body(ARCHITECTURES[arch]), ranges)), head, 1.0)
+    body = build_body(ARCHITECTURES[arch])
+    pooled = with_pooling(convert(body, ranges), fit_axes(convert(body), to_input(crops)))
+    features = len(Network(pooled).run(to_input(crops[0]) if ranges is None else crops[0])[0])
+    head = Head(dense(features, HIDDEN), dense(features + HIDDEN, CLASSES))
+    return with_head(pooled, head, 1.0, ARCHITECTURES[arch].strengths)
 
 
 resnet = build_body(RESNET_18)

@@ -21,9 +21,9 @@ from host_tools.progress import track
 from host_tools.tactile.conversion import convert
 from host_tools.tactile.cropping import lighting_of, training_crops
 from host_tools.tactile.encoder import Encoder, to_input
-from host_tools.tactile.graph import with_pooling
 from host_tools.tactile.lighting import Lighting
 from host_tools.tactile.networks import build_body, load_weights
+from host_tools.tactile.pooling import fit_axes, with_pooling
 from host_tools.tactile.recipes import draw_view
 from host_tools.tactile.settings import ARCHITECTURES, Settings
 from host_tools.tactile.tensorflow_setup import keras
@@ -65,10 +65,12 @@ def make_encoder(
     # The ranges cover degraded frames whatever the recipe, so that recipes can share a body.
     chosen = [samples[row] for row in rng.permutation(len(samples))[:_RANGE_FRAMES]]
     crops = _draw_crops(chosen, preprocessing, "robust", None, 1, rng)[:, 0]
+    exact = convert(body)
+    axes = fit_axes(exact, map(to_input, crops))
     return Encoder(
         preprocessing,
-        with_pooling(convert(body, crops)),
-        with_pooling(convert(body)),
+        with_pooling(convert(body, crops), axes),
+        with_pooling(exact, axes),
         trained_groups,
     )
 

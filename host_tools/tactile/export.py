@@ -25,7 +25,7 @@ def build_model(run: Run, name: str = "the run") -> ModelFile:
             f"{name}: on held-out groups, int8 {objection}. Nothing was exported. Train again "
             "with another --seed or --arch, which gives other quantization ranges."
         )
-    network = with_head(run.encoder.int8_body, run.head, run.temperature)
+    network = with_head(run.encoder.int8_body, run.head, run.temperature, run.neighbours.features)
     return ModelFile(network, run.card, run.known_crop, run.neighbours)
 
 

@@ -17,11 +17,16 @@ _MAX_SAMPLES = 500
 
 
 def fit_neighbours(
-    embeddings: Floats, labels: Indices, groups: NDArray[np.str_], head: Head
+    embeddings: Floats, labels: Indices, groups: NDArray[np.str_], head: Head, strengths: int
 ) -> Neighbours:
-    """From (samples, views, features), where view 0 is clean and each other view is one kind."""
+    """From (samples, views, features), where view 0 is clean and each other view is one kind.
+
+    Only the leading `strengths` are kept. With the correlations too, more strangers pass as known.
+    """
     kept = _thinned(labels)
     embeddings, labels, groups = embeddings[kept], labels[kept], groups[kept]
+    logits = head.logits(embeddings[:, 0])
+    embeddings = embeddings[..., :strengths]
     clean = embeddings[:, 0]
     members = [labels == label for label in np.unique(labels)]
     spread = np.concatenate([clean[rows] - clean[rows].mean(axis=0) for rows in members]).std(0)
@@ -35,7 +40,7 @@ def fit_neighbours(
     for view in range(embeddings.shape[1]):
         for member in members:
             rows["spacing"][member, view] = _spacing(positions[member, view], groups[member])
-    usual_logits = [head.logits(clean[member]).mean(axis=0) for member in members]
+    usual_logits = [logits[member].mean(axis=0) for member in members]
     return Neighbours(centre, spread, rows.ravel(), usual_logits)
 
 

@@ -47,7 +47,13 @@ class Head:
     """Reads the embedding, followed by the hidden layer's units."""
     stretch: Stretch = Stretch()
 
+    @property
+    def features(self) -> int:
+        """How many of the embedding's leading features it reads."""
+        return len(self.hidden.weights)
+
     def logits(self, embeddings: Floats) -> Floats:
         """Before the temperature, along the last axis."""
+        embeddings = embeddings[..., : self.features]
         hidden = np.maximum(self.hidden(embeddings), 0)
         return self.stretch(self.output(np.concatenate([embeddings, hidden], axis=-1)))

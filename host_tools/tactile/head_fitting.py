@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from edge.inference.neighbours import Floats
 from host_tools.datasets.splits import Indices
@@ -19,7 +20,7 @@ _MAX_HIDDEN_UNITS = 256
 _BATCH = 256
 _STEPS = 400
 _INPUT_SPREAD = 1 / 3
-_STRETCH_POWER = 0.25
+_STRETCH_POWER = 1 / 3
 _CLEAR_LOSS = 0.01
 
 
@@ -42,8 +43,9 @@ def fit_discriminant(embeddings: Floats, labels: Indices) -> Dense:
     rows, centre, spread = _standardised(embeddings)
     means = np.array([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
     rows -= means[labels]
-    covariance = rows.T @ rows / len(rows) + _SHRINKAGE * np.eye(len(centre))
-    weights = np.linalg.solve(covariance, means.T)
+    covariance = rows.T @ rows / len(rows)
+    covariance[np.diag_indices_from(covariance)] += _SHRINKAGE
+    weights = cho_solve(cho_factor(covariance), means.T)
     return _on_raw_inputs(weights, -0.5 * (means * weights.T).sum(axis=1), centre, spread)
 
 

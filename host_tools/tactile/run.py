@@ -21,7 +21,7 @@ from host_tools.tactile.held_out import HeldOut
 from host_tools.tactile.quantization_cost import QuantizationCost
 from host_tools.tactile.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SUMMARY, _ARRAYS = "run.json", "arrays.npz"
 
 
@@ -60,7 +60,7 @@ class Run:
             for probabilities, quality, distance in zip(
                 softmax(logits, self.temperature),
                 (each for views in encoded.quality for each in views),
-                self.neighbours.distances(embeddings, logits),
+                self.neighbours.distances(embeddings[:, : self.neighbours.features], logits),
                 strict=True,
             )
         ]
@@ -79,6 +79,8 @@ class _Summary(_Version):
     card: Card
     random_split: bool = False
     usual_logits: list[list[float]] | None = None
+    strengths: int | None = None
+    """How many features the neighbours have. Before format 3, the head read no others."""
 
 
 def save_run(run: Run, folder: Path) -> None:
@@ -93,6 +95,7 @@ def save_run(run: Run, folder: Path) -> None:
         card=run.card,
         random_split=run.random_split,
         usual_logits=None if usual_logits is None else usual_logits.tolist(),
+        strengths=run.neighbours.features,
     )
     with new_folder(folder) as partial:
         (partial / _SUMMARY).write_text(summary.model_dump_json(indent=2), encoding="utf-8")
@@ -123,6 +126,7 @@ def load_run(folder: Path) -> Run:
         summary = _Summary.model_validate_json(text)
         with np.load(folder / _ARRAYS) as arrays:
             hidden = Dense(arrays["hidden_weights"], arrays["hidden_bias"])
+            strengths = summary.strengths or len(hidden.weights)
             return Run(
                 summary.settings,
                 summary.card,
@@ -136,7 +140,7 @@ def load_run(folder: Path) -> Run:
                     hidden, Dense(arrays["output_weights"], arrays["output_bias"]), summary.stretch
                 ),
                 Neighbours.from_bytes(
-                    arrays["neighbours"].tobytes(), len(hidden.weights), summary.usual_logits
+                    arrays["neighbours"].tobytes(), strengths, summary.usual_logits
                 ),
                 arrays["known_crop"],
                 HeldOut(*(arrays[field.name] for field in fields(HeldOut))),

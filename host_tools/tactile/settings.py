@@ -26,6 +26,11 @@ class Architecture:
     weights: str | None = RESNET_18
     stem_kernel: int = 7
 
+    @property
+    def strengths(self) -> int:
+        """How many features of the embedding come before the correlations: two for each channel."""
+        return 2 * sum(stage.channels for stage in self.stages)
+
 
 ARCHITECTURES = {
     "compact": Architecture(160, (Stage(64), Stage(128, 2), Stage(256, 2, dilation=2))),

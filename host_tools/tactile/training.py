@@ -32,7 +32,7 @@ from host_tools.tactile.lighting import Lighting
 from host_tools.tactile.quantization_cost import measure_cost
 from host_tools.tactile.recipes import View, draw_view
 from host_tools.tactile.run import Run, save_run
-from host_tools.tactile.settings import Settings
+from host_tools.tactile.settings import ARCHITECTURES, Settings
 
 # How many views of a dataset the head is fitted on. Small datasets give more views of each sample.
 _PLAIN_VIEWS, _WARPED_VIEWS = 6000, 2400
@@ -89,7 +89,8 @@ def train(
     validation = encoded.embeddings
     if settings.recipe == "robust":
         validation = _with_more_rounds(validation, samples, encoder, rng)
-    fitter = CrossFitter(validation, labels, groups, splits)
+    strengths = ARCHITECTURES[settings.arch].strengths
+    fitter = CrossFitter(validation, labels, groups, splits, strengths)
     if settings.recipe == "robust":
         probe = _with_or_without_warps(fitter, validation, samples, encoder, rng)
     else:
@@ -101,8 +102,8 @@ def train(
     quality = [each for views in encoded.quality for each in views]
     thresholds = held_out.fit_thresholds(temperature, settings.coverage, quality)
     pairs = [[views[i] for i in _CLEAN_AND_WORST] for views in degradations]
-    exact = encoder.encode(samples, pairs, int8=False).embeddings
-    cost = measure_cost(exact, known[:, _CLEAN_AND_WORST], labels, groups, splits)
+    exact = encoder.encode(samples, pairs, int8=False).embeddings[..., : head.features]
+    cost = measure_cost(exact, known[:, _CLEAN_AND_WORST, : head.features], labels, groups, splits)
 
     card = Card(
         classes=classes_of(samples),
@@ -126,7 +127,9 @@ def train(
         card=card,
         encoder=encoder,
         head=head,
-        neighbours=fit_neighbours(known[final_rows], labels[final_rows], groups[final_rows], head),
+        neighbours=fit_neighbours(
+            known[final_rows], labels[final_rows], groups[final_rows], head, strengths
+        ),
         known_crop=encoder.preprocessing.crop(*checked_frames(encoder.preprocessing, samples[0])),
         held_out=held_out,
         findings=findings,

@@ -21,6 +21,7 @@ from tests.support.imprints import write_dataset
 LABELS = np.arange(120) % 3
 GROUPS = (np.arange(120) // 3).astype(str)
 SPLITS = [(np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60))]
+STRENGTHS = 20
 
 
 def embeddings(signal):
@@ -34,15 +35,25 @@ def embeddings(signal):
 @pytest.mark.parametrize(("signal", "low", "high"), [(0, 0.2, 0.47), (7, 0.97, 1)])
 def test_held_out_answers_find_a_signal_and_none_in_noise(signal, low, high):
     views = embeddings(signal)
-    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS)
+    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS, STRENGTHS)
     head, held_out = fitter.fit(fitter.probe(views), np.arange(120), 0)
     assert low <= np.mean(held_out.logits.argmax(axis=1) == held_out.labels) <= high
     assert np.mean(head.logits(views[:, 0]).argmax(axis=1) == LABELS) > 0.6
 
 
+@pytest.mark.parametrize(("moved_by", "features"), [(0, STRENGTHS), (STRENGTHS, 40)])
+def test_the_head_reads_the_correlations_only_where_they_help(moved_by, features):
+    views = np.roll(embeddings(2), moved_by, axis=-1)
+    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS, STRENGTHS)
+    head, held_out = fitter.fit(fitter.probe(views), np.arange(120), 0)
+    assert head.features == features
+    assert np.mean(held_out.logits.argmax(axis=1) == held_out.labels) > 0.6
+    assert fit_neighbours(views, LABELS, GROUPS, head, STRENGTHS).features == STRENGTHS
+
+
 def test_with_no_signal_the_probabilities_are_the_classes_frequencies():
     views, labels = embeddings(0), (np.arange(120) % 5 > 0).astype(int)
-    fitter = CrossFitter(views, labels, GROUPS, SPLITS)
+    fitter = CrossFitter(views, labels, GROUPS, SPLITS, STRENGTHS)
     _, held_out = fitter.fit(fitter.probe(views), np.arange(120), 0)
     probabilities = softmax(held_out.logits, held_out.fit_temperature())
     assert probabilities[:, 1].mean() == pytest.approx(0.8, abs=0.05)
@@ -51,11 +62,11 @@ def test_with_no_signal_the_probabilities_are_the_classes_frequencies():
 
 def test_odd_logits_add_to_the_distance_of_a_frame():
     views = embeddings(7)
-    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS)
+    fitter = CrossFitter(views, LABELS, GROUPS, SPLITS, STRENGTHS)
     head, _ = fitter.fit(fitter.probe(views), np.arange(120), 0)
-    neighbours = fit_neighbours(views, LABELS, GROUPS, head)
+    neighbours = fit_neighbours(views, LABELS, GROUPS, head, STRENGTHS)
     usual = neighbours.usual_logits[0]
-    near, weak = neighbours.distances(views[[0, 0], 0], np.array([usual, usual / 5]))
+    near, weak = neighbours.distances(views[[0, 0], 0, :STRENGTHS], np.array([usual, usual / 5]))
     assert weak == pytest.approx(near + 0.4, abs=0.01)
 
 

@@ -1,6 +1,6 @@
 """Each folder holds a run of simulated presses, its model and an answer, as a release wrote them.
 
-`format_1` is from version 0.1.0, and `format_2` from 0.2.0.
+`format_N` is from version 0.N.0, and N is the run's format. The model in `format_3` has format 2.
 """
 
 import json

@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from host_tools.datasets.loading import load_dataset, read_frames
 from host_tools.tactile.conditions import with_references_alike, with_references_for
 from host_tools.tactile.export import build_model, write_model
 from host_tools.tactile.graph import with_head, with_logits_divided
-from host_tools.tactile.head import Stretch
+from host_tools.tactile.head import Dense, Head, Stretch
 from host_tools.tactile.overlap import without_training_groups
 from host_tools.tactile.prediction import classify_samples
 from host_tools.tactile.recalibration import recalibrate
@@ -58,12 +59,22 @@ def test_predict_the_run_and_a_bare_interpreter_agree(home):
 
 
 @pytest.mark.parametrize("stretch", [Stretch(), Stretch(0.25, 3.0)])
-def test_the_files_head_and_temperature_are_the_runs(home, stretch):
-    run = load_run(home / "run")
-    head = replace(run.head, stretch=stretch)
-    network = with_logits_divided(with_head(run.encoder.int8_body, head, 2.0), 1.5)
+@pytest.mark.parametrize("correlations", [False, True])
+def test_the_files_head_and_temperature_are_the_runs(home, stretch, correlations):
+    run, rng = load_run(home / "run"), np.random.default_rng(0)
+    (pooled,) = Network(run.encoder.int8_body).run(run.known_crop)
+    strengths = run.neighbours.features
+    assert len(pooled) - strengths == math.comb(12, 2)
+    features = len(pooled) if correlations else strengths
+    layers = (
+        Dense(rng.standard_normal(shape, np.float32), rng.standard_normal(shape[1], np.float32))
+        for shape in ((features, 8), (features + 8, 3))
+    )
+    head = Head(*layers, stretch)
+    network = with_logits_divided(with_head(run.encoder.int8_body, head, 2.0, strengths), 1.5)
     _, logits, embedding = Network(network).run(run.known_crop)
-    np.testing.assert_allclose(logits, head.logits(embedding) / 3, rtol=1e-3)
+    np.testing.assert_allclose(logits, head.logits(pooled) / 3, rtol=1e-3)
+    np.testing.assert_allclose(embedding, pooled[:strengths], rtol=1e-5)
 
 
 def test_no_mistakes_on_few_groups_do_not_make_the_model_certain(home):

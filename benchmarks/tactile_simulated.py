@@ -2,9 +2,10 @@
 
 The test presses have other geometries and another gel.
 
-python benchmarks/tactile_simulated.py
+python benchmarks/tactile_simulated.py [FIRST_OF_THREE_TRAINING_SEEDS TEST_SEED]
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,11 +23,12 @@ def presses(folder, seed, geometries):
     return load_dataset(Path(folder, str(seed)))
 
 
+first_seed, test_seed = map(int, sys.argv[1:] or (0, 2000))
 with tempfile.TemporaryDirectory() as folder:
-    test = presses(folder, 2000, 84)
+    test = presses(folder, test_seed, 84)
     labels = np.repeat([sample.label for sample in test], len(TEST_GROUPS))
     coverages = []
-    for seed in range(3):
+    for seed in range(first_seed, first_seed + 3):
         run = trained(presses(folder, seed, 10), Settings(seed=seed))
         answers = run.predictions(run.encoder.encode(test, groups_a_to_d(len(test), seed)))
         sets = [answer.prediction_set or [] for answer in answers]

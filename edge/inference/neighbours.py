@@ -50,7 +50,9 @@ class Neighbours:
         Classes differ much in how tight they are, and one limit for all would let strangers in
         beside the tight ones. A stranger that lies near often has odd logits, so their distance
         from the class's usual ones is added. `logits` are from before the temperature.
+        Only an embedding's leading `features` count.
         """
+        embeddings = embeddings[:, : self.features]
         positions = (embeddings - self._centre) / self._spread * STEPS_PER_SPREAD
         predicted = logits.argmax(axis=1)
         distances = np.full(len(embeddings), np.inf, np.float32)

@@ -133,18 +133,17 @@ class CrossFitter:
         return -float(log_probabilities[np.arange(len(logits)), self._truth].mean())
 
     def _held_out(self, heads: Sequence[Head], logits: Floats) -> HeldOut:
-        views, strengths = self._validation.shape[1], self._strengths
+        views, features = self._validation.shape[1:]
         sizes = [len(rows) * views for _, rows in self._splits]
         folds = np.repeat(np.arange(len(sizes)), sizes)
         distances = np.empty(len(logits), np.float32)
         for fold, (seen, unseen) in enumerate(self._splits):
             known = self._validation[seen, : len(TEST_GROUPS)]
             neighbours = fit_neighbours(
-                known, self._labels[seen], self._groups[seen], heads[fold], strengths
+                known, self._labels[seen], self._groups[seen], heads[fold], self._strengths
             )
             distances[folds == fold] = neighbours.distances(
-                self._validation[unseen, :, :strengths].reshape(-1, strengths),
-                logits[folds == fold],
+                self._validation[unseen].reshape(-1, features), logits[folds == fold]
             )
         test_groups = np.resize(list(TEST_GROUPS), len(logits))
         return HeldOut(logits, self._truth, self._row_groups, test_groups, folds, distances)

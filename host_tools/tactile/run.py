@@ -60,7 +60,7 @@ class Run:
             for probabilities, quality, distance in zip(
                 softmax(logits, self.temperature),
                 (each for views in encoded.quality for each in views),
-                self.neighbours.distances(embeddings[:, : self.neighbours.features], logits),
+                self.neighbours.distances(embeddings, logits),
                 strict=True,
             )
         ]

@@ -66,7 +66,7 @@ def test_odd_logits_add_to_the_distance_of_a_frame():
     head, _ = fitter.fit(fitter.probe(views), np.arange(120), 0)
     neighbours = fit_neighbours(views, LABELS, GROUPS, head, STRENGTHS)
     usual = neighbours.usual_logits[0]
-    near, weak = neighbours.distances(views[[0, 0], 0, :STRENGTHS], np.array([usual, usual / 5]))
+    near, weak = neighbours.distances(views[[0, 0], 0], np.array([usual, usual / 5]))
     assert weak == pytest.approx(near + 0.4, abs=0.01)
 
 
